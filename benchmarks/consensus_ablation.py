@@ -14,10 +14,8 @@ import pandas as pd
 from accuracy import Case, data_sets, our_edges, print_table, row
 
 import daskgrn
-from daskgrn.execution.workspace import open_workspace
-from daskgrn.io.reading import load_expression
-from daskgrn.networks.consensus import consensus
-from daskgrn.networks.consensus.recipe import Recipe
+from daskgrn.methods.consensus import Consensus
+from daskgrn.methods.consensus.recipe import Recipe
 
 RECIPES = {
     "The whole method": Recipe(),
@@ -32,10 +30,8 @@ RECIPES = {
 
 
 def recipe_edges(recipe: Recipe, case: Case) -> pd.DataFrame:
-    mi = daskgrn.mutual_information(case.expression, regulators=case.regulators).compute()
-    with open_workspace(None, {}) as workspace:
-        scores = consensus(load_expression(case.expression), mi, workspace, 0, recipe)
-        return daskgrn.top_edges(scores, "all")
+    method = type("Ablated", (Consensus,), {"recipe": recipe})()
+    return daskgrn.infer(case.expression, regulators=case.regulators, method=method, top="all")
 
 
 def standardised_edges(case: Case) -> pd.DataFrame:

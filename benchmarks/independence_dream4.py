@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 import daskgrn
-from daskgrn.independence.settings import PRESET, PRESETS
+from daskgrn.options import TEST_PRESET
+from daskgrn.stats.independence.settings import PRESETS
 
 METHODS = ["Test", "CLR", "ARACNE"]
 PERCENTS = [5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100]
@@ -79,7 +80,7 @@ def show_curves(networks: list[pd.DataFrame], titles: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--preset", choices=PRESETS, default=PRESET)
+    parser.add_argument("--preset", choices=PRESETS, default=TEST_PRESET)
     options = parser.parse_args()
     folder = options.data / "dream4_multifactorial"
     networks = [scored_pairs(folder, network, options.preset) for network in range(1, 6)]

@@ -17,7 +17,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import daskgrn
-from daskgrn.defaults import PERMUTATIONS
+from daskgrn.options import PERMUTATIONS
 
 MEAN_BETA, MEAN_RIDGE, SPREAD_BETA, SPREAD_RIDGE, HSIC_BETA = 1e-3, 0.3, 1e-3, 4.0, 0.25
 ROUNDS, NEWTON_STEPS = 3, 3

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from daskgrn.io.edge_writer import write_edges
-from daskgrn.io.reading import load_expression
+from daskgrn import write_edges
+from daskgrn.preprocess.loading import load_expression
 
 REPEATS = 5
 
@@ -66,7 +66,8 @@ def write_cells(path: Path, cells: int = 100_000, genes: int = 20_000, each: int
 
 def in_own_process(what: str, statement: str) -> None:
     report = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    code = f"import daskgrn; from daskgrn.io.reading import load_expression; {statement}; {report}"
+    imports = "import daskgrn; from daskgrn.preprocess.loading import load_expression"
+    code = f"{imports}; {statement}; {report}"
     start = time.perf_counter()
     peak = int(subprocess.check_output([sys.executable, "-c", code])) / 2**20
     print(f"{what:<38} {time.perf_counter() - start:6.1f} s   peak {peak:.2f} GiB")

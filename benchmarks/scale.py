@@ -19,8 +19,8 @@ from daskgrn.estimators.bspline import BSpline
 from daskgrn.execution.clusters import chosen_scheduler
 from daskgrn.execution.resources import active_client
 from daskgrn.execution.workspace import open_workspace
-from daskgrn.io.reading import load_expression
-from daskgrn.tiles import mi_blocks
+from daskgrn.pairs.tiles import mi_tiles
+from daskgrn.preprocess.loading import load_expression
 
 
 def infer_with(folder: str, source: str, *flag_sets: str) -> None:
@@ -107,15 +107,15 @@ def scheduler() -> None:
 
     expression = load_expression(workload(1000, 60_000))
     building = race(lambda: grn.clr(grn.mutual_information(expression)))[0]
-    expression, side = expression.take(np.arange(6400)), 128
+    expression, side = expression.select(genes=np.arange(6400)), 128
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
     with LocalCluster(n_workers=16, threads_per_worker=4, **loopback) as cluster, Client(cluster):
         active_client().run(_warm_up)
-        blocks = mi_blocks(expression, Sleeping(), shape=(side, side))
-        tiles, ourselves = len(blocks.rows) * (len(blocks.rows) + 1) / 2, psutil.Process()
+        blocks = mi_tiles(expression, Sleeping(), shape=(side, side))
+        tiles, ourselves = len(blocks.grid.rows) * (len(blocks.grid.rows) + 1) / 2, psutil.Process()
         before = sum(ourselves.cpu_times()[:2])
-        with open_workspace(None, {}) as workspace:
-            elapsed = seconds(lambda: workspace.keep("mi", blocks, "MI"))
+        with open_workspace() as workspace:
+            elapsed = seconds(lambda: blocks.persist(workspace, "mi", "MI"))
         busy = sum(ourselves.cpu_times()[:2]) - before
         moved = active_client().run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
     header(

@@ -6,9 +6,9 @@ import numpy as np
 from timing import header, main, row
 
 import daskgrn as grn
-from daskgrn.estimators.registry import make_estimator
-from daskgrn.io.reading import load_expression
-from daskgrn.significance.null import levels_of, p_values, permutation_null
+from daskgrn.components import make
+from daskgrn.preprocess.loading import load_expression
+from daskgrn.stats.null import levels_of, p_values, permutation_null
 
 ESTIMATORS = (
     "bspline",
@@ -36,7 +36,7 @@ def tails() -> None:
     cases = [(name, samples, 12_000) for name in ESTIMATORS for samples in (100, 500)]
     for name, samples, genes in [*cases, ("knn", 100, 4500), ("kde", 100, 4500)]:
         expression, every = load_expression(independent(samples, genes)), np.arange(genes)
-        null = permutation_null(expression, make_estimator(name), genes**2 // 2, 0)
+        null = permutation_null(expression, make("estimator", name, {}), genes**2 // 2, 0)
         mi, below, kinds = grn.mutual_information(expression, name).values, 0, []
         for rows in np.split(every, 4):
             p = p_values(levels_of(null, mi[rows], rows[:, None], every))

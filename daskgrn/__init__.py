@@ -1,45 +1,58 @@
 """Gene regulatory networks from expression data."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
+from daskgrn.api.analysis import ci_test, evaluate, simulate, study
+from daskgrn.api.data import (
+    convert,
+    format_edges,
+    read_expression,
+    store_status,
+    to_networkx,
+    write_edges,
+    write_report,
+)
+from daskgrn.api.inference import infer, mutual_information, network
+from daskgrn.api.methods import aracne, c3net, clr, mrnet, relnet, top_edges
 from daskgrn.errors import InputError, RunError
 from daskgrn.version import __version__
 
-# Loaded on first use: the libraries behind these take seconds to import.
-_MODULES = {
-    "aracne": "networks.aracne",
-    "c3net": "networks.c3net",
-    "ci_test": "independence.citest",
-    "clr": "networks.clr",
-    "convert": "io.convert",
-    "evaluate": "evaluation.metrics",
-    "format_edges": "io.edge_formats",
-    "infer": "pipeline",
-    "mrnet": "networks.mrnet",
-    "mutual_information": "mi",
-    "network": "pipeline",
-    "read_expression": "io.reading",
-    "relnet": "networks.relnet",
-    "simulate": "evaluation.simulator",
-    "store_status": "execution.status",
-    "study": "comparison",
-    "to_networkx": "io.edge_formats",
-    "top_edges": "networks.ranking",
-    "write_edges": "io.edge_writer",
-    "write_report": "report.page",
-}
+__all__ = [
+    "InputError",
+    "RunError",
+    "__version__",
+    "aracne",
+    "c3net",
+    "ci_test",
+    "clr",
+    "convert",
+    "evaluate",
+    "format_edges",
+    "infer",
+    "mrnet",
+    "mutual_information",
+    "network",
+    "plots",
+    "read_expression",
+    "relnet",
+    "simulate",
+    "store_status",
+    "study",
+    "to_networkx",
+    "top_edges",
+    "write_edges",
+    "write_report",
+]
 
-__all__ = ["InputError", "RunError", "__version__", "plots", *_MODULES]
+if TYPE_CHECKING:
+    from daskgrn import plots
+else:
 
-
-def __getattr__(name: str) -> Any:
-    if name == "plots":
+    def __getattr__(name: str) -> object:
+        if name != "plots":  # Loaded on first use, since it imports the heavy libraries.
+            raise AttributeError(f"module 'daskgrn' has no attribute {name!r}")
         return import_module("daskgrn.plots")
-    if name not in _MODULES:
-        raise AttributeError(f"module 'daskgrn' has no attribute {name!r}")
-    return getattr(import_module(f"daskgrn.{_MODULES[name]}"), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,9 +1,13 @@
-"""The errors that users see, the wording of messages, and checks of plain arguments."""
+"""The errors that users see, the wording of messages, and checks of plain arguments.
 
-from collections.abc import Collection, Iterable, Mapping
+Messages name an option as Python does, in backticks: `layer`, or `genes_in="rows"`. The command
+line shows these as its flags.
+"""
+
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, get_args
 
 
 class InputError(ValueError):
@@ -20,28 +24,36 @@ def first_few(names: Iterable[object], count: int = 4) -> str:
     return ", ".join(shown[:count]) + (", …" if len(shown) > count else "")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def aligned(facts: Mapping[str, object]) -> str:
     """Names and values in two columns, for a summary."""
     width = max(map(len, facts))
     return "\n".join(f"{name:<{width}}  {value}" for name, value in facts.items())
 
 
-def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
+def check_choice(option: str, value: Any, literal: Any, other: str = "") -> str:
+    """`literal` is the Literal type of the choices, and `other` says what else is allowed."""
+    if not isinstance(value, str) or value not in get_args(literal):
+        choices = ", ".join(get_args(literal))
+        raise InputError(f"`{option}` must be {other}one of {choices}; got {value!r}.")
     return value
 
 
-def check_integer(name: str, value: Any, low: int, high: int | None = None) -> int:
+def check_integer(
+    option: str, value: Any, low: int, high: int | None = None, other: str = ""
+) -> int:
     whole = isinstance(value, Integral) and not isinstance(value, bool)
     if not whole or value < low or (high is not None and value > high):
         span = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
-        raise InputError(f"{name} must be a whole number {span}; got {value!r}.")
+        raise InputError(f"`{option}` must be {other}a whole number {span}; got {value!r}.")
     return int(value)
 
 
-def check_number(name: str, value: Any, low: float, high: float = float("inf")) -> float:
+def check_number(option: str, value: Any, low: float, high: float = float("inf")) -> float:
     if not isinstance(value, Real) or not low <= float(value) <= high:
         span = f"of at least {low:g}" if high == float("inf") else f"from {low:g} to {high:g}"
-        raise InputError(f"{name} must be a number {span}; got {value!r}.")
+        raise InputError(f"`{option}` must be a number {span}; got {value!r}.")
     return float(value)

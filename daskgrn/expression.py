@@ -7,6 +7,9 @@ from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
+import pandas as pd
+
+from daskgrn.errors import InputError, first_few
 
 SLAB_VALUES = 1 << 19  # A slab of float64 this size stays in the processor's cache.
 
@@ -51,36 +54,88 @@ class InMemory:
 
 
 @dataclass(frozen=True, eq=False)
-class Expression:
-    """Finite values with distinct gene names.
+class _SelectSamples:
+    positions: np.ndarray
 
-    Steps, such as a transform or a subsample, are applied to a few genes at a time as they are
-    read. So sparse data stays sparse, and stored data stays on disk.
+    def __call__(self, values: np.ndarray, names: np.ndarray) -> np.ndarray:
+        return values.take(self.positions, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """Finite values of genes with distinct names, and a table of their samples.
+
+    Steps, such as a transform, are applied to a few genes at a time as they are read. So sparse
+    data stays sparse, stored data stays on disk, and a selection copies nothing.
     """
 
     source: Source
     genes: np.ndarray
-    samples: np.ndarray
+    obs: pd.DataFrame  # A row for each sample, under its name.
     steps: tuple[Step, ...] = ()
-    notes: tuple[str, ...] = ()  # What reading did to the data, for the summary.
+    notes: tuple[str, ...] = ()  # What was done to the data, for the summary.
+    source_samples: np.ndarray | None = None  # Those of the source that are used, if not all.
 
-    def take(self, genes: np.ndarray) -> Self:
-        return replace(self, source=self.source.take(genes), genes=self.genes[genes])
+    @property
+    def samples(self) -> pd.Index:
+        return self.obs.index
 
-    def then(self, step: Step, *, samples: np.ndarray | None = None) -> Self:
-        """With one more step. Give `samples` if the step changes them."""
-        kept = self.samples if samples is None else samples
-        return replace(self, steps=(*self.steps, step), samples=kept)
+    def select(self, *, genes: np.ndarray | None = None, samples: np.ndarray | None = None) -> Self:
+        """These genes and samples alone, given as positions or as masks."""
+        chosen = self
+        if genes is not None:
+            genes = np.flatnonzero(genes) if genes.dtype == bool else genes
+            chosen = replace(self, source=self.source.take(genes), genes=self.genes[genes])
+        if samples is None:
+            return chosen
+        positions = np.arange(len(self.obs))[samples]
+        chosen = replace(chosen, obs=self.obs.iloc[positions])
+        if self.steps:  # They were fitted to all the samples, and may need them all.
+            return chosen.then(_SelectSamples(positions))
+        earlier = self.source_samples
+        return replace(chosen, source_samples=positions if earlier is None else earlier[positions])
+
+    def column(self, name: str) -> pd.Series:
+        """A column of the sample table."""
+        if name not in self.obs:
+            found = f"Its columns are {first_few(self.obs, 20)}."
+            advice = found if self.obs.shape[1] else "Give one as `sample_table`."
+            raise InputError(f"There is no column {name!r} in a table of the samples. {advice}")
+        return self.obs[name]
+
+    def with_columns(self, table: pd.DataFrame) -> Self:
+        """With more columns in the sample table, whose rows are in the same order."""
+        columns = {name: column.array for name, column in (*self.obs.items(), *table.items())}
+        return replace(self, obs=pd.DataFrame(columns, self.samples))
+
+    def groupby(self, column: str) -> Iterator[tuple[str, Self]]:
+        """Each value of a column of the sample table, in order, with the samples that have it."""
+        labels = self.column(column)
+        for label, positions in labels.groupby(labels.array, observed=True).indices.items():
+            yield str(label), self.select(samples=positions)
+
+    def then(self, step: Step) -> Self:
+        return replace(self, steps=(*self.steps, step))
+
+    def noted(self, note: str) -> Self:
+        return replace(self, notes=(*self.notes, note))
+
+    def without_table(self) -> Self:
+        """For tasks that need only the values, and should not carry a million cells' labels."""
+        return replace(self, obs=pd.DataFrame(index=pd.RangeIndex(len(self.obs))))
 
     def blocks(self, size: int) -> Iterator[Self]:
+        bare = self.without_table()
         for start in range(0, len(self.genes), size):
-            yield self.take(np.arange(start, min(start + size, len(self.genes))))
+            yield bare.select(genes=np.arange(start, min(start + size, len(self.genes))))
 
     def slabs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Contiguous float64 values (genes × samples, not to be changed) and their gene names."""
-        size = max(1, SLAB_VALUES // len(self.samples))
-        for block in self.blocks(max(size, 256)):
+        for block in self.blocks(max(SLAB_VALUES // len(self.obs), 256)):
             loaded = block.source.load()
+            if self.source_samples is not None:
+                loaded = loaded[:, self.source_samples]
+            size = max(1, SLAB_VALUES // loaded.shape[1])
             for start in range(0, len(block.genes), size):
                 values, names = loaded[start : start + size], block.genes[start : start + size]
                 values = values if isinstance(values, np.ndarray) else values.toarray()
@@ -89,15 +144,18 @@ class Expression:
                     values = np.ascontiguousarray(step(values, names), dtype=np.float64)
                 yield values, names
 
+    def per_gene(self, measure: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`measure` of each slab of genes, joined."""
+        return np.concatenate([measure(values) for values, _ in self.slabs()])
+
     def dense(self) -> np.ndarray:
         """All values as one genes × samples array."""
-        empty = np.empty((0, len(self.samples)))
-        return np.concatenate([empty, *(values for values, _ in self.slabs())])
+        return self.per_gene(np.asarray) if len(self.genes) else np.empty((0, len(self.obs)))
 
     @cached_property
     def constant(self) -> np.ndarray:
         """Marks the genes that have a single value."""
-        return np.concatenate([(values == values[:, :1]).all(1) for values, _ in self.slabs()])
+        return self.per_gene(is_constant)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -109,3 +167,13 @@ class Expression:
                 digest.update(np.packbits(present).tobytes())
                 digest.update(gene[present].tobytes())
         return digest.hexdigest()
+
+    def identity(self, job: str, settings: dict[str, Any]) -> dict[str, Any]:
+        """What a run's store must match to be resumed."""
+        data = {"fingerprint": self.fingerprint, "samples": len(self.obs)}
+        return {"job": job, **data, "settings": settings}
+
+
+def is_constant(values: np.ndarray) -> np.ndarray:
+    """For each row of a genes × samples array."""
+    return (values == values[:, :1]).all(1)

@@ -1,10 +1,15 @@
 """Values from independent tools; see data/reference/README.md."""
 
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 import xarray as xr
 
+from daskgrn import options
+
+ESTIMATORS, METHODS = get_args(options.EstimatorName), get_args(options.MethodName)
+TRANSFORMS, EDGE_FORMATS = get_args(options.Transform), get_args(options.EdgeFormat)
 REFERENCE = Path(__file__).parent / "data" / "reference"
 
 

@@ -1,19 +1,18 @@
 import inspect
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import daskgrn as grn
-from daskgrn.cli import COMMANDS
+from daskgrn.cli import cli
 from daskgrn.execution import progress
-from daskgrn.io.reading import Reading
 
 
 def test_from_simulation_to_score(daskgrn, tmp_path, cluster_address):
@@ -58,7 +57,7 @@ def test_help_imports_nothing_heavy():
     script = "import sys; from daskgrn.cli import cli; cli(['--help'], standalone_mode=False)"
     check = "; assert not {'numpy', 'pandas', 'dask', 'numba'} & set(sys.modules)"
     done = subprocess.run([sys.executable, "-c", script + check], capture_output=True, text=True)
-    assert done.returncode == 0 and all(name in done.stdout for name in COMMANDS)
+    assert done.returncode == 0 and all(name in done.stdout for name in cli.commands)
 
 
 @pytest.mark.parametrize(
@@ -66,11 +65,31 @@ def test_help_imports_nothing_heavy():
     [("infer", "infer"), ("mi", "mutual_information"), ("network", "network"), ("study", "study")],
 )
 def test_flags_are_the_functions_keywords(command, function):
-    flags = {parameter.name for parameter in import_module(f"daskgrn.cli.{command}").command.params}
-    keywords = set(inspect.signature(getattr(grn, function)).parameters)
-    if "reading" in keywords:
-        keywords = keywords - {"reading"} | set(inspect.signature(Reading).parameters)
-    assert flags - {"threads", "workers", "scheduler", "scheduler_file"} == keywords | {"output"}
+    parameters = cli.commands[command].params
+    flags = {flag.name for flag in parameters} - {
+        "threads",
+        "workers",
+        "scheduler",
+        "scheduler_file",
+    }
+    assert flags == set(inspect.signature(getattr(grn, function)).parameters) | {"output"}
+    assert all(flag.help.split("  [")[0] for flag in parameters if flag.opts[0][0] == "-")
+
+
+def test_errors_name_the_keyword_or_the_flag(daskgrn, tmp_path):
+    (tmp_path / "x.tsv").write_text(
+        "\ta\tb\tc\td\n" + "".join(f"{g}\t1\t2\t3\t4\n" for g in "wxyz")
+    )
+    assert "--genes-in rows or" in daskgrn("infer", "x.tsv", "-o", "e.tsv", status=2).stderr
+    with pytest.raises(grn.InputError, match='genes_in="rows"') as error:
+        grn.infer(tmp_path / "x.tsv")
+    assert "--" not in str(error.value).replace(str(tmp_path), "")
+
+
+def test_no_message_names_a_flag_in_python():
+    for path in Path(grn.__file__).parent.rglob("*.py"):
+        if path.parent.name != "cli" and path.name not in ("clusters.py", "options.py"):
+            assert not re.search(r"--[a-z]", path.read_text(encoding="utf-8")), path
 
 
 def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(monkeypatch, capsys, caplog):

@@ -3,19 +3,25 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import dask
 import pandas as pd
 import psutil
 import pytest
+from dask.diagnostics import Profiler
+from distributed import Client
+from reference import ESTIMATORS, METHODS
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import daskgrn as grn
-from daskgrn.defaults import ESTIMATORS, METHODS
 from daskgrn.execution import workers
 from daskgrn.execution.clusters import chosen_scheduler
+from daskgrn.execution.lazy import task
 from daskgrn.execution.resources import active_client
-from daskgrn.io.reading import load_expression
+from daskgrn.execution.running import compute
+from daskgrn.preprocess.loading import load_expression
 
 TRUTH = grn.simulate(genes=300, samples=100, counts=True)
 LISTED = {"regulators": TRUTH.regulators}
@@ -51,6 +57,40 @@ def test_lazy_arrays_stores_and_the_study_on_a_cluster(on_cluster, tmp_path):
         stored = grn.infer(TRUTH.expression, store=tmp_path / "run.zarr", **LISTED)
         pd.testing.assert_frame_equal(stored, expected)
         assert grn.study(TRUTH.expression, **study).auprc.equals(areas)
+
+
+def test_whole_jobs_as_tasks_do_not_deadlock(on_cluster):
+    tables = [TRUTH.expression.iloc[:, start : start + 30] for start in range(5)]
+    with on_cluster() as client:
+        found = [future.result(timeout=120) for future in client.map(grn.infer, tables)]
+    assert all(a.equals(b) for a, b in zip(found, map(grn.infer, tables), strict=True))
+
+
+def test_dasks_profiler_sees_the_tasks():
+    with Profiler() as profiler:
+        grn.infer(TRUTH.expression)
+    assert any("mi_of" in task.key[0] for task in profiler.results)
+
+
+def test_blas_gets_its_threads_back():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    def job(genes):
+        return grn.infer(TRUTH.expression.iloc[:, :genes], method="consensus")
+
+    job(50)
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with threadpool_limits(3, "blas"):
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(job, [100, 300] * 3))
+        assert threads() == {3}
+        with Client(
+            processes=False, protocol="tcp", worker_dashboard_address="127.0.0.1:0", **loopback
+        ):
+            job(100)
+            assert threads() == {3}
+        assert compute([task(threads)], "") == [{1}]
 
 
 def test_a_worker_with_another_version_is_refused(on_cluster, monkeypatch):

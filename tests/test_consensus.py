@@ -10,11 +10,14 @@ from scipy.sparse import csr_array
 
 import daskgrn
 from daskgrn.execution.workspace import open_workspace
-from daskgrn.io.reading import load_expression
-from daskgrn.networks.consensus import consensus, profiles, regression
-from daskgrn.networks.consensus.recipe import Recipe
+from daskgrn.methods.base import Context
+from daskgrn.methods.consensus import Consensus, profiles, regression
+from daskgrn.methods.consensus.recipe import Recipe
+from daskgrn.pairs.job import MiJob
+from daskgrn.pairs.labelled import from_xarray, to_xarray
+from daskgrn.preprocess.loading import load_expression
 
-package = import_module("daskgrn.networks.consensus")
+package = import_module("daskgrn.methods.consensus")
 DATA = daskgrn.simulate(genes=120, samples=60, seed=5)
 
 
@@ -27,14 +30,17 @@ def several_pieces(monkeypatch):
 
 
 def mi_of(frame, regulators):
-    return daskgrn.mutual_information(frame, "pearson", regulators=regulators).compute()
+    return daskgrn.mutual_information(
+        frame, "pearson", regulators=regulators, transform="none"
+    ).compute()
 
 
 def scores(frame, regulators=None, *, chunks=-1, store=None, seed=0, mi=None):
     mi = (mi_of(frame, regulators) if mi is None else mi).chunk(chunks)
-    identity = {"job": "test", "fingerprint": "", "settings": {}}
-    with open_workspace(store, identity) as workspace:
-        result = consensus(load_expression(frame), mi, workspace, seed)
+    expression = load_expression(frame, transform="none")
+    with open_workspace(store, lambda: expression.identity("test", {})) as workspace:
+        context = Context(MiJob(expression, None, None), workspace, seed)
+        result = to_xarray(Consensus().score(from_xarray(mi), context), "consensus")
         assert result.chunks == mi.chunks
         return result.compute().to_pandas()
 

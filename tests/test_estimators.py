@@ -7,10 +7,9 @@ from functools import partial
 import naive
 import numpy as np
 import pytest
-from reference import REFERENCE, reference_expression, reference_matrix
+from reference import ESTIMATORS, REFERENCE, reference_expression, reference_matrix
 
 import daskgrn as grn
-from daskgrn.defaults import ESTIMATORS
 from daskgrn.estimators.bayesian_blocks import block_edges
 from daskgrn.estimators.binning import bin_counts, typical_bins
 

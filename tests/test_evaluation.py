@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from daskgrn import InputError, evaluate
 from daskgrn.cli import cli
 from daskgrn.evaluation.metrics import MatrixScorer
-from daskgrn.networks.matrix import Matrix
-from daskgrn.networks.ranking import each_pair_once
+from daskgrn.pairs.labelled import from_xarray
+from daskgrn.pairs.ranking import each_pair_once
 
 REFERENCE = Path(__file__).parent / "data" / "reference"
 
@@ -83,9 +83,9 @@ def test_tables_and_matrices_agree_with_the_naive_scorer(seed, undirected, lists
     assert measured == pytest.approx(naive(edges, gold, undirected), abs=1e-5)
     scorer = pickle.loads(pickle.dumps(MatrixScorer(gold, genes[1:8], genes[1:], undirected)))
     labels = {"regulator": genes[1:8], "target": genes[1:]}
-    scores = Matrix.of(xr.DataArray(matrix, labels))
-    blocks = (each_pair_once(scores) if undirected else scores).blocks
-    assert scorer.score(blocks.compute(scorer.rows, scorer.columns, "")) == result
+    scores = from_xarray(xr.DataArray(matrix, labels))
+    scores = (each_pair_once(scores) if undirected else scores).to_numpy()
+    assert scorer.score(scores[scorer.rows][:, scorer.columns]) == result
     recall, precision = result.curve.precision_recall()
     assert np.trapezoid(precision, recall) == pytest.approx(result.auprc, abs=0.01)
 
@@ -115,8 +115,8 @@ def test_a_short_ranking_needs_no_table_of_all_pairs():
         (table([("A", "B", 1)]), GOLD, {}, r"\(A, B\) do not match"),
         (table([("c", "a", 1)]), GOLD, {}, "regulator first"),
         (GOLD, GOLD.head(1), {}, "one non-edge"),
-        (GOLD, GOLD, {"k": 0}, "k must"),
-        (GOLD, GOLD, {"threshold": float("nan")}, "threshold must"),
+        (GOLD, GOLD, {"k": 0}, "`k` must"),
+        (GOLD, GOLD, {"threshold": float("nan")}, "`threshold` must"),
     ],
 )
 def test_mistakes_are_named(edges, gold, options, message):

@@ -11,9 +11,9 @@ from scipy import sparse
 
 import daskgrn as grn
 from daskgrn.execution.workspace import open_workspace
-from daskgrn.independence import batches, cost
-from daskgrn.independence.citest import ci_test_edges
-from daskgrn.io.reading import load_expression
+from daskgrn.preprocess.loading import load_expression
+from daskgrn.stats.independence import batches, cost
+from daskgrn.stats.independence.citest import IndependenceTest
 
 OWN = ["statistic", "p_value", "p_max", "reliability", "permutations"]
 FEW = 999
@@ -109,9 +109,9 @@ def test_edges_keep_their_rows_and_a_repeat_counts_once(data, tmp_path):
     found.to_csv(tmp_path / "tests.tsv", sep="\t", index=False)
     for pairs in (tmp_path / "edges.tsv", tmp_path / "tests.tsv", found, edges.values[:, :2]):
         same(grn.ci_test(data, pairs=pairs, permutations=FEW), found)
-    with open_workspace(None, {}) as workspace:
-        same(ci_test_edges(load_expression(data), edges, workspace, permutations=FEW), found)
-        none = ci_test_edges(load_expression(data), edges.head(0), workspace)
+    with open_workspace() as workspace:
+        same(IndependenceTest(load_expression(data), edges, permutations=FEW).run(workspace), found)
+        none = IndependenceTest(load_expression(data), edges.head(0)).run(workspace)
     assert none.empty and list(none.columns) == list(found.columns)
 
 
@@ -163,11 +163,11 @@ def test_the_papers_grid_works_on_its_own_scale(data):
         ({"pairs": [("a", "a")]}, "against itself"),
         ({"pairs": ("a", "b")}, "list of pairs"),
         ({"pairs": [("a", [])]}, "empty"),
-        ({"pairs": 5}, "pairs must be"),
+        ({"pairs": 5}, "`pairs` must be"),
         ({"given": ["nobody"]}, "nobody"),
-        ({"given": -1}, "neighbours"),
-        ({"given": 0.5}, "neighbours"),
-        ({"sets": ["a"]}, "sets must be"),
+        ({"given": -1}, "`given` must be"),
+        ({"given": 0.5}, "`given` must be"),
+        ({"sets": ["a"]}, "`sets` must be"),
         ({"sets": {"one": ["a"]}}, "two gene sets"),
         ({"sets": {"one": ["nobody"]}}, "No set"),
         ({"sets": "absent.gmt"}, "absent.gmt"),

@@ -9,16 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from daskgrn.independence import hkrr
-from daskgrn.independence.hsic import centred_gram, hsic, leading_features, squared_distances
-from daskgrn.independence.permutations import (
+from daskgrn.stats.independence import hkrr
+from daskgrn.stats.independence.hsic import centred_gram, hsic, leading_features, squared_distances
+from daskgrn.stats.independence.permutations import (
     RANK,
     null_of_features,
     null_of_grams,
     permutation_test,
 )
-from daskgrn.independence.ridge import fit_ridge, residuals_by_ridge
-from daskgrn.independence.settings import PRESETS
+from daskgrn.stats.independence.ridge import fit_ridge, residuals_by_ridge
+from daskgrn.stats.independence.settings import PRESETS
 
 BETA = 0.25
 

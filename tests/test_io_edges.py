@@ -9,13 +9,15 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reference import EDGE_FORMATS
 from scipy.stats import spearmanr
 
 import daskgrn as grn
-from daskgrn.io import encoding, signs
-from daskgrn.io.choices import EDGE_FORMATS
-from daskgrn.io.edge_reader import read_edges
-from daskgrn.io.edge_writer import check_gene_names, check_output, write_table
+from daskgrn.io import writers
+from daskgrn.io.edges.reader import read_edges
+from daskgrn.io.edges.writer import check_gene_names
+from daskgrn.io.writers import check_output, write_table
+from daskgrn.stats import correlation
 
 PAIR = ["regulator", "target"]
 
@@ -82,7 +84,7 @@ def test_our_table_keeps_every_value(tmp_path, edges, name):
 @pytest.mark.parametrize("format", [f for f in EDGE_FORMATS if f not in ("parquet", "graphml")])
 def test_pages_give_the_bytes_of_one_table(tmp_path, edges, expression, format, monkeypatch):
     grn.write_edges(edges, tmp_path / "whole.gz", format, expression)
-    monkeypatch.setattr(encoding, "ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(writers, "ROWS_AT_ONCE", 1)
     grn.write_edges(iter([edges[:0], edges[:1], edges[1:]]), tmp_path / "p.gz", format, expression)
     assert (tmp_path / "whole.gz").read_bytes() == (tmp_path / "p.gz").read_bytes()
     assert b"007" in gzip.decompress((tmp_path / "p.gz").read_bytes())
@@ -97,7 +99,7 @@ def test_no_edges_leave_the_header(tmp_path, edges, name):
 
 
 def test_signs_are_spearmans(expression, monkeypatch):
-    monkeypatch.setattr(signs, "HELD_VALUES", 2 * len(expression))
+    monkeypatch.setattr(correlation, "HELD_VALUES", 2 * len(expression))
     expression = expression.clip(lower=0).assign(flat=1.0)
     pairs = [(a, b, 2.0) for b in expression for a in expression if a != b]
     edges = pd.DataFrame(pairs, columns=[*PAIR, "weight"])
@@ -131,13 +133,13 @@ def test_hostile_names_survive(tmp_path, name):
 @given(st.lists(st.text("ab\"',;\t=<é #", min_size=1).map("x{}y".format), min_size=1, max_size=5))
 def test_quoting_agrees_with_the_csv_module(names):
     file = io.BytesIO()
-    encoding.write_text([table(names)], file, "\t", header=True)
+    writers.write_text([table(names)], file, "\t", header=True)
     rows = list(csv.reader(io.StringIO(file.getvalue().decode()), delimiter="\t"))
     assert [row[0] for row in rows[1:]] == names
 
 
 def test_csv_holds_no_formula(tmp_path):
-    write_table(table(HOSTILE), tmp_path / "e.csv")
+    write_table([table(HOSTILE)], tmp_path / "e.csv")
     cells = [
         cell for row in csv.reader((tmp_path / "e.csv").read_text().splitlines()) for cell in row
     ]
@@ -187,12 +189,13 @@ def test_outputs_that_are_refused(tmp_path):
         (source / "e.tsv", [], "Cannot write"),
         (source.parent, [], "is a folder"),
         (tmp_path / "e.xlsx", [], ".csv"),
+        (tmp_path / "e.zarr", [], ".csv"),
         ("s3://bucket/e.tsv", [], "local path"),
     ]:
         with pytest.raises(grn.InputError, match=words):
             check_output(output, inputs)
     with pytest.raises(grn.InputError, match="scenic"):
-        check_output(tmp_path / "e.tsv", [], "senic")
+        grn.write_edges([], tmp_path / "e.tsv", "senic")
     check_output(source.parent / "new.tsv", [source.parent])
     assert list(source.parent.iterdir()) == [source]
 

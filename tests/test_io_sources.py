@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from dask.callbacks import Callback
+from reference import TRANSFORMS
 from scipy import sparse, stats
 
 import daskgrn as grn
 from daskgrn import InputError
-from daskgrn.io import gathering, matrix
-from daskgrn.io.choices import TRANSFORMS
-from daskgrn.io.reading import load_expression
+from daskgrn.io.expression import gathering, labelled, raw
+from daskgrn.preprocess.loading import load_expression
 
 INPUTS = Path(__file__).parent / "data" / "inputs"
 GENES = [f"g{n}" for n in range(12)]
@@ -23,7 +24,7 @@ GENES = [f"g{n}" for n in range(12)]
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(matrix, "BLOCK_VALUES", 40)
+    monkeypatch.setattr(raw, "BLOCK_VALUES", 40)
 
 
 @pytest.fixture
@@ -67,8 +68,7 @@ def test_every_kind_of_object(counts):
         (xr.DataArray(np.eye(5)), {}, "sample and gene"),
         ({"a": 1}, {}, "got dict"),
         ("absent.h5ad", {}, "Cannot read absent.h5ad"),
-        (np.eye(5), {"layr": "x"}, "no option 'layr'"),
-        (np.eye(5), {"layer": "x"}, "--layer"),
+        (np.eye(5), {"layer": "x"}, "`layer`"),
         (np.eye(5), {"missing": "zero"}, "drop-genes"),
         (-np.eye(5), {"transform": "log1p"}, "negative"),
     ],
@@ -134,7 +134,7 @@ def test_repeated_genes(rule, start):
     frame = pd.DataFrame(np.arange(16).reshape(4, 4), columns=list("abac"))
     merged = load_expression(frame, duplicates=rule)
     assert list(merged.genes) == ["a", "b", "c"]
-    assert merged.take(np.array([2, 0])).dense().tolist() == [
+    assert merged.select(genes=np.array([2, 0])).dense().tolist() == [
         [3, 7, 11, 15],
         [*range(start, 15, 4)],
     ]
@@ -152,6 +152,22 @@ def test_a_read_array_comes_back_unchanged(counts, form, transform):
     np.testing.assert_array_equal(array.T, expected)
     np.testing.assert_array_equal(load_expression(array[5:, 2:9]).dense(), expected[2:9, 5:])
     np.testing.assert_array_equal(load_expression(array[::-1]).dense(), expected[:, ::-1])
+
+
+def test_a_selection_of_a_lazy_array_is_read_once(counts, monkeypatch):
+    monkeypatch.setattr(labelled, "BLOCK_VALUES", 100)
+    array, reads = grn.read_expression(sparse.csr_array(counts), transform="none"), []
+    chosen = array.isel(sample=np.arange(50) % 3 > 0)
+    with Callback(pretask=lambda key, *_: "by_sample" in key[0] and reads.append(key)):
+        np.testing.assert_array_equal(values_of(chosen), counts[np.arange(50) % 3 > 0])
+    assert len(reads) == array.data.npartitions == 6
+
+
+def test_a_gene_is_dropped_from_plain_values():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(8, 1, (9, 4)), columns=list("aabc"))
+    np.testing.assert_array_equal(
+        grn.read_expression(frame, duplicates="first"), frame.iloc[:, [0, 2, 3]]
+    )
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -173,6 +189,7 @@ def test_anndata(tmp_path, counts, form):
         np.testing.assert_array_equal(values_of(source, layer="raw"), counts)
         with pytest.raises(InputError, match="twice, raw"):
             load_expression(source, layer="counts")
+    np.testing.assert_array_equal(values_of(data.raw), counts)
     np.testing.assert_array_equal(values_of(backed[10:30]), counts[10:30, 2:])
 
 

@@ -12,8 +12,9 @@ from scipy import sparse
 
 import daskgrn as grn
 from daskgrn import InputError
-from daskgrn.io import delimited, files, matrix, store
-from daskgrn.io.reading import load_expression
+from daskgrn.io import files
+from daskgrn.io.expression import delimited, raw, store
+from daskgrn.preprocess.loading import load_expression
 
 INPUTS = Path(__file__).parent / "data" / "inputs"
 
@@ -21,7 +22,7 @@ INPUTS = Path(__file__).parent / "data" / "inputs"
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     monkeypatch.setattr(store, "SLAB_VALUES", 60)
-    monkeypatch.setattr(matrix, "BLOCK_VALUES", 60)
+    monkeypatch.setattr(raw, "BLOCK_VALUES", 60)
     monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 600)
 
 
@@ -53,7 +54,7 @@ def test_a_store_holds_its_source(tmp_path, name, kept):
     assert (stored.source.location is None) == (kept == "in memory")
     assert stored.fingerprint == source.fingerprint == load_expression(opened).fingerprint
     some = np.array([7, 0, 1, 4])
-    np.testing.assert_array_equal(stored.take(some).dense(), source.dense()[some])
+    np.testing.assert_array_equal(stored.select(genes=some).dense(), source.dense()[some])
 
 
 @pytest.mark.parametrize("transform", ["auto", "none", "normalize"])

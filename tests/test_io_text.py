@@ -13,10 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from daskgrn import InputError
-from daskgrn.io import delimited, files
-from daskgrn.io.choices import LARGEST_VALUE
+from daskgrn.cli.flags import as_flags
+from daskgrn.io import files
+from daskgrn.io.expression import delimited
 from daskgrn.io.names import match_names, read_names
-from daskgrn.io.reading import load_expression
+from daskgrn.preprocess.cleaning import LARGEST_VALUE
+from daskgrn.preprocess.loading import load_expression
 
 INPUTS = Path(__file__).parent / "data" / "inputs"
 CASES = list(csv.DictReader((INPUTS / "cases.tsv").read_text().splitlines(), delimiter="\t"))
@@ -45,7 +47,8 @@ def test_the_forms_that_users_bring(case):
     else:
         with pytest.raises(InputError) as error:
             load_expression(path)
-        assert all(word in str(error.value) for word in case["expect"].split())
+        message = as_flags(str(error.value), ["genes_in", "missing", "duplicates"])
+        assert all(word in message for word in case["expect"].split())
 
 
 def each_line(before="", after=""):
@@ -137,13 +140,13 @@ def test_regulators_settle_an_empty_corner(load):
     assert list(turned.genes) == ["s1", "s2", "s3", "s4"]
     assert turned.dense()[:, :3].T.tolist() == VALUES
     for regulators in (["B", "s2"], ["Z"]):
-        with pytest.raises(InputError, match="--genes-in"):
+        with pytest.raises(InputError, match="genes_in"):
             load(text, regulators=regulators)
 
 
 def test_a_wrong_orientation_is_refused():
     for name, side in (("clean.tsv", "rows"), ("version-1.2.gct", "columns")):
-        with pytest.raises(InputError, match="--genes-in"):
+        with pytest.raises(InputError, match="genes_in"):
             load_expression(INPUTS / name, genes_in=side)
 
 
@@ -200,7 +203,7 @@ def test_workbooks(tmp_path):
     assert list(load_expression(path).genes) == ["7157", "B", "C"]
     sheet = add_sheet("second")
     assert load_expression(path, layer="second").dense().tolist() == VALUES
-    with pytest.raises(InputError, match=r"first, second.*--layer"):
+    with pytest.raises(InputError, match=r"first, second.*`layer`"):
         load_expression(path)
     for cell, value, words in [
         ("A3", pd.Timestamp("2024-09-02"), "date"),

@@ -8,9 +8,8 @@ import pytest
 import daskgrn
 
 LAYERS = """
-    version errors defaults seeds kernels execution expression io covariates estimators tiles
-    networks mi significance independence evaluation methods bootstrap summary delivery
-    pipeline comparison plots report cli __main__
+    version errors options seeds components kernels execution expression estimators io preprocess
+    pairs methods stats evaluation pipeline plots report api cli __main__
 """.split()  # noqa: SIM905
 KNOWS_NOTHING_OF = {
     "kernels": {"dask", "zarr", "xarray", "pandas"},
@@ -37,6 +36,14 @@ def test_imports_run_one_way(layer):
         )
         if name.startswith("daskgrn."):
             assert LAYERS.index(name.split(".")[1]) <= LAYERS.index(layer), name
+
+
+def test_dask_graphs_are_built_in_two_modules():
+    sources = {path.name: path.read_text(encoding="utf-8") for path in PACKAGE.rglob("*.py")}
+    assert {name for name, text in sources.items() if "task_spec" in text} == {
+        "lazy.py",
+        "arrays.py",
+    }
 
 
 def test_every_module_is_in_a_layer():

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from reference import reference_matrix
 
 import daskgrn as grn
-from daskgrn.execution.spool import Spooled
-from daskgrn.networks.matrix import Matrix
-from daskgrn.networks.ranking import ranked_pages, strongest_targets
+from daskgrn.methods.mrnet import Spooled
+from daskgrn.pairs.labelled import from_xarray
+from daskgrn.pairs.ranking import ranked_pages, strongest_targets
 
 
 def labelled(mi, regulators=None):
@@ -89,7 +89,7 @@ def test_labels_decide_and_the_diagonal_is_ignored(method):
 def test_mrnet_reads_its_rows_from_disk_when_they_are_large(monkeypatch):
     mi = reference_matrix("continuous/mi-bspline-order4.tsv").chunk(7)
     expected = grn.mrnet(mi).values
-    monkeypatch.setattr("daskgrn.networks.mrnet.fits_in_memory", lambda _: False)
+    monkeypatch.setattr("daskgrn.methods.mrnet.fits_in_memory", lambda _: False)
     np.testing.assert_array_equal(grn.mrnet(mi), expected)
     assert isinstance(Spooled(expected, on_disk=True).array.base, np.memmap)
 
@@ -115,17 +115,17 @@ def test_top_edges(case, top, undirected):
         pairs = [(i, j) for i, j in pairs if i < j or j not in regulators]
     expected = [(f"g{i}", f"g{j}", mi[i, j]) for i, j in sorted(pairs, key=lambda pair: -mi[pair])]
     edges = grn.top_edges(array, top, undirected=undirected)
-    assert list(edges.itertuples(index=False)) == expected[:top]
-    pages = ranked_pages(Matrix.of(array), array.size, 100, undirected)
-    places = [place for page in pages for place in page.places]
+    assert list(edges.iloc[:, :3].itertuples(index=False)) == expected[:top]
+    pages = ranked_pages(from_xarray(array), array.size, 100, undirected)
+    places = [place for page in pages for place in page.indices]
     assert [f"g{place % len(mi)}" for place in places] == [target for _, target, _ in expected]
 
 
 def test_undirected_keeps_the_stronger_direction():
     edges = grn.top_edges(labelled(np.array([[0, 1, 5], [2, 0, 0], [5, 0, 9]])), undirected=True)
-    assert edges.to_numpy().tolist() == [["g0", "g2", 5], ["g1", "g0", 2]]
+    assert edges.to_numpy().tolist() == [["g0", "g2", 5, True], ["g1", "g0", 2, True]]
 
 
 def test_strongest_targets_leave_out_the_gene_itself():
     mi = labelled(symmetric(np.array([[0, 1, 3], [0, 0, 0], [0, 0, 0.0]])))
-    assert strongest_targets(mi, 5).tolist() == [[2, 1], [0, 2], [0, 1]]
+    assert strongest_targets(from_xarray(mi), 5).tolist() == [[2, 1], [0, 2], [0, 1]]

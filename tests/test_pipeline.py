@@ -2,10 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from reference import REFERENCE, reference_expression, reference_matrix
+from reference import METHODS, REFERENCE, reference_expression, reference_matrix
 
 import daskgrn as grn
-from daskgrn.defaults import METHODS
 
 TRUTH = grn.simulate(genes=150, samples=120, seed=3)
 EXPRESSION = TRUTH.expression
@@ -38,6 +37,26 @@ def test_one_regulator_is_scored_against_enough_genes():
     assert alone.max() == pytest.approx(among_all.max(), rel=0.3)
 
 
+@pytest.mark.parametrize("computed", [False, True])
+def test_a_short_lists_background_follows_the_unit(computed):
+    mi = grn.mutual_information(EXPRESSION, regulators=TRUTH.regulators[:3])
+    mi = mi.compute() if computed else mi
+    expected = grn.clr(mi).values
+    np.testing.assert_allclose(grn.clr(mi / np.log(2)), expected, atol=1e-5)
+    np.testing.assert_allclose(grn.clr(1000 * mi[1:]), expected[1:], atol=1e-5)
+    changed = np.sqrt(mi)
+    np.testing.assert_array_equal(grn.clr(changed), grn.clr(changed.reset_coords(drop=True)))
+
+
+def test_undirected_outlives_a_merge_a_selection_and_a_file(tmp_path):
+    edges = grn.infer(EXPRESSION, undirected=True, top=20)
+    merged = edges.merge(pd.DataFrame({"target": EXPRESSION.columns, "kind": "gene"}))
+    grn.write_edges(merged, tmp_path / "edges.tsv")
+    for table in (merged, edges.iloc[:, :3], pd.read_csv(tmp_path / "edges.tsv", sep="\t")):
+        assert not grn.to_networkx(table).is_directed()
+        assert set(grn.format_edges(table, "sif").interaction) == {"associates"}
+
+
 def test_the_full_background_is_the_papers():
     edges = grn.infer(EXPRESSION, regulators=TRUTH.regulators, background="all")
     expected = grn.infer(EXPRESSION).query("regulator in @TRUTH.regulators")
@@ -59,7 +78,7 @@ def test_a_constant_gene_changes_nothing(method, regulators):
 def test_a_long_table_is_written_in_pages(tmp_path, monkeypatch):
     options = {"top": "all", "fdr": 0.5, "citest": 3}
     grn.infer(EXPRESSION, output=tmp_path / "whole.tsv", **options)
-    monkeypatch.setattr("daskgrn.delivery.PAGE", 701)
+    monkeypatch.setattr("daskgrn.pipeline.edge_output.PAGE", 701)
     grn.infer(EXPRESSION, output=tmp_path / "paged.tsv", **options)
     assert (tmp_path / "paged.tsv").read_bytes() == (tmp_path / "whole.tsv").read_bytes()
 
@@ -124,7 +143,9 @@ def test_a_users_own_mi_table(tmp_path):
         ({"seed": -1}, "seed"),
         ({"bootstraps": 2.5}, "bootstraps"),
         ({"format": "gml"}, "format"),
-        ({"colour": "red"}, "colour"),
+        ({"method": "mrnet", "background": "all"}, "option of clr"),
+        ({"method": object()}, "an object with score"),
+        ({"output": "edges.zarr"}, "Cannot write"),
         ({"regulators": ["nobody"]}, "nobody"),
     ],
 )

@@ -1,13 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from reference import ESTIMATORS
 from scipy import stats
 
 import daskgrn as grn
-from daskgrn.defaults import ESTIMATORS
-from daskgrn.estimators.registry import make_estimator
-from daskgrn.io.reading import load_expression
-from daskgrn.significance.null import levels_of, p_values, permutation_null
+from daskgrn.components import make
+from daskgrn.preprocess.loading import load_expression
+from daskgrn.stats.null import levels_of, p_values, permutation_null
 
 PLAIN = {"transform": "none"}
 
@@ -21,7 +21,7 @@ def independent(samples, genes, seed=0):
 
 def pair_p_values(values, estimator):
     expression, genes = load_expression(values, **PLAIN), np.arange(values.shape[1])
-    null = permutation_null(expression, make_estimator(estimator), len(genes) ** 2 // 2, 0)
+    null = permutation_null(expression, make("estimator", estimator, {}), len(genes) ** 2 // 2, 0)
     mi = grn.mutual_information(expression, estimator).values
     return p_values(levels_of(null, mi, genes[:, None], genes))
 

@@ -12,9 +12,11 @@ import pandas as pd
 import pytest
 
 import daskgrn as grn
-from daskgrn import tiles
+from daskgrn.estimators.correlation import Pearson
 from daskgrn.execution import claims, resources, workspace
 from daskgrn.execution.store import Store
+from daskgrn.pairs import tiles
+from daskgrn.stats.independence import batches
 
 TRUTH = grn.simulate(genes=100, samples=60)
 EXPRESSION = TRUTH.expression
@@ -28,8 +30,14 @@ def store(tmp_path, monkeypatch):
 
 @pytest.fixture
 def tiles_run(monkeypatch):
-    calls, tile = [], tiles._tile
-    monkeypatch.setattr(tiles, "_tile", lambda *arguments: calls.append(1) or tile(*arguments))
+    calls, tile = [], tiles._mi_of
+
+    def counted(estimator, rows, columns):
+        if len(rows.varying) > 8 or len(rows.varying) == 4:  # Not the check of a few stored pairs.
+            calls.append(1)
+        return tile(estimator, rows, columns)
+
+    monkeypatch.setattr(tiles, "_mi_of", counted)
     return calls
 
 
@@ -80,7 +88,8 @@ def test_another_method_reuses_the_mi_and_keeps_its_own_work(store, tiles_run, o
     ],
     ids=["citest", "study"],
 )
-def test_other_jobs_resume(store, job):
+def test_other_jobs_resume(store, job, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_SECONDS", 0.05)
     expected = job(store=store)
     (part,) = store.glob("work/*/0.npz")
     part.write_bytes(part.read_bytes()[:-9])
@@ -88,7 +97,7 @@ def test_other_jobs_resume(store, job):
     others = {path: path.stat().st_mtime_ns for path in store.glob("work/*/[1-9]*.npz")}
     pd.testing.assert_frame_equal(job(store=store), expected)
     assert grn.store_status(store).complete
-    assert others == {path: path.stat().st_mtime_ns for path in others}
+    assert others and others == {path: path.stat().st_mtime_ns for path in others}
 
 
 @pytest.mark.parametrize(
@@ -106,6 +115,43 @@ def test_a_store_of_other_data_or_settings_is_left_alone(store, change, words):
     with pytest.raises(grn.InputError, match=words):
         grn.infer(**{"expression": EXPRESSION, "store": store} | change)
     assert contents(store) == before
+
+
+def test_empty_samples_at_the_end_make_other_data(store):
+    values = np.random.default_rng(0).random((41, 10))
+    grn.infer(values, store=store, transform="none")
+    with pytest.raises(grn.InputError, match="other expression data"):
+        grn.infer(np.vstack([values, np.zeros((2, 10))]), store=store, transform="none")
+
+
+def test_a_store_notices_that_its_estimator_has_changed(store, monkeypatch):
+    grn.infer(EXPRESSION, estimator="pearson", store=store)
+    before, tile = contents(store), Pearson.tile
+    monkeypatch.setattr(Pearson, "tile", lambda *arguments: 1.01 * tile(*arguments))
+    with pytest.raises(grn.InputError, match="has changed"):
+        grn.infer(EXPRESSION, estimator="pearson", store=store)
+    assert contents(store) == before
+
+
+def test_network_has_the_background_that_infer_has(store):
+    few = {"regulators": TRUTH.regulators[:3]}
+    usual, full = (grn.infer(EXPRESSION, background=b, **few) for b in (None, "all"))
+    assert not usual.equals(full)
+    grn.infer(EXPRESSION, method="mrnet", store=store, **few)
+    assert grn.network(store).equals(usual)
+    with pytest.raises(grn.InputError, match='background="all"'):
+        grn.network(store, background="all")
+    grn.mutual_information(EXPRESSION, background="all", store=store, **few)
+    assert grn.network(store).equals(full)
+    assert grn.network(store, background="regulators").equals(usual)
+    (store / "work/background-choice.npz").unlink()
+    with pytest.raises(grn.InputError, match="two backgrounds"):
+        grn.network(store)
+    (store / "work/background-regulators.npz").write_bytes(b"cut short")
+    with pytest.raises(grn.InputError, match="missing"):
+        grn.network(store, background="regulators")
+    grn.mutual_information(EXPRESSION, background="regulators", store=store, **few)
+    assert grn.network(store).equals(usual)
 
 
 @pytest.mark.parametrize("name", ["thesis.txt", "work/thesis.txt", "zarr.json", "."])
@@ -128,7 +174,7 @@ def test_a_newer_format_is_refused(store):
 
 
 def test_a_store_in_use_is_refused(store):
-    identity = {"job": "mi", "fingerprint": "", "settings": {}}
+    identity = {"job": "mi", "fingerprint": "", "samples": 4, "settings": {}}
     with Store.at(store).claimed(identity), pytest.raises(grn.InputError, match="Another run"):
         Store.at(store).claimed(identity).__enter__()
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from reference import METHODS
 
 import daskgrn as grn
-from daskgrn.bootstrap import subsample_size
-from daskgrn.defaults import METHODS
 from daskgrn.seeds import generator
+from daskgrn.stats.bootstrap import subsample_size
 
 TRUTH = grn.simulate(genes=60, samples=200, seed=1)
 PAIR = ["regulator", "target"]
@@ -94,8 +94,8 @@ def test_samples_named_by_number_are_matched_by_name():
 def test_bad_covariates():
     values, table = batches(0)
     cases = {
-        "lack the samples s0": table[1:],
-        "rows of covariates": table.batch.tolist()[1:],
+        "lacks the samples s0": table[1:],
+        "599 rows for 600": table.batch.tolist()[1:],
         "age is missing for s2": table.assign(age=table.age.mask(table.index == "s2")),
         "Leave out names": table.assign(barcode=table.index + "x"),
     }

@@ -4,14 +4,15 @@ import pytest
 import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reference import ESTIMATORS
 
 import daskgrn as grn
-from daskgrn.defaults import ESTIMATORS
+from daskgrn.components import make
 from daskgrn.estimators.correlation import Pearson
-from daskgrn.estimators.registry import make_estimator
 from daskgrn.execution import plan
-from daskgrn.io.reading import load_expression
-from daskgrn.tiles import mi_blocks
+from daskgrn.pairs.labelled import to_xarray
+from daskgrn.pairs.tiles import mi_tiles, pair_tiles
+from daskgrn.preprocess.loading import load_expression
 
 every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS)
 few = settings(max_examples=6)
@@ -33,14 +34,14 @@ def mi_of(values, estimator, **options):
 @few
 @given(data(), st.integers(5, 70), st.integers(9, 70))
 def test_tiling_and_regulators_change_no_bit(estimator, values, height, width):
-    expression, chosen = load_expression(values, transform="none"), make_estimator(estimator)
+    expression, chosen = load_expression(values, transform="none"), make("estimator", estimator, {})
     whole = mi_of(values, estimator)
     assert np.array_equal(whole, whole.T) and not whole.diagonal().any() and whole.min() >= 0
-    tiled = mi_blocks(expression, chosen, shape=(height, height)).array()
+    tiled = mi_tiles(expression, chosen, shape=(height, height)).to_numpy()
     np.testing.assert_array_equal(tiled, whole)
     rows = np.arange(1, values.shape[1], 3)
-    listed = mi_blocks(expression, chosen, rows).array().compute()
-    tiled = mi_blocks(expression, chosen, rows, (height, width)).array()
+    listed = mi_tiles(expression, chosen, rows).to_numpy()
+    tiled = mi_tiles(expression, chosen, rows, (height, width)).to_numpy()
     np.testing.assert_array_equal(tiled, listed)
     np.testing.assert_allclose(listed, whole[rows], atol=1e-4 if estimator == "kde" else 1e-5)
 
@@ -75,14 +76,17 @@ def test_each_pair_is_computed_once(regulators):
 
     expression = load_expression(np.random.default_rng(0).random((20, 50)))
     rows = regulators and np.array(regulators)
-    grn.top_edges(_labelled(mi_blocks(expression, Counting(), rows, (4, 4))))
+    grn.top_edges(to_xarray(mi_tiles(expression, Counting(), rows, (4, 4)), "mi"))
     assert sum(pairs) == (50 * 49 // 2 if regulators is None else 6 * 44 + 15)
 
 
-def _labelled(blocks):
-    import xarray as xr
-
-    return xr.DataArray(blocks.array(), dims=("regulator", "target"))
+def test_rows_and_columns_may_be_other_samples():
+    values = np.random.default_rng(0).normal(size=(40, 30))
+    expression, steps = load_expression(values), np.arange(39)
+    before, after = (expression.select(samples=steps + lag) for lag in (0, 1))
+    rho = np.corrcoef(values[:-1].T, values[1:].T)[:30, 30:] * (1 - np.eye(30))
+    found = pair_tiles(before, after, Pearson(), (7, 16)).to_numpy()
+    np.testing.assert_allclose(found, -np.log(1 - rho**2) / 2, atol=1e-6)
 
 
 def test_nothing_is_computed_until_asked():
@@ -120,7 +124,7 @@ def test_tiles_follow_cost_cores_and_memory(monkeypatch):
 def test_prepared_genes_that_do_not_fit_are_prepared_again(monkeypatch):
     values = np.random.default_rng(0).random((30, 50))
     expression = load_expression(values)
-    monkeypatch.setattr("daskgrn.tiles.memory", lambda: 0)
-    blocks = mi_blocks(expression, Pearson(), shape=(16, 16))
-    assert not any(key[0].startswith("prepare") for key in blocks.graph)
-    np.testing.assert_array_equal(blocks.array(), mi_of(values, "pearson"))
+    monkeypatch.setattr("daskgrn.pairs.tiles.memory", lambda: 0)
+    blocks = mi_tiles(expression, Pearson(), shape=(16, 16))
+    assert not any(key[0].startswith("prepare") for key in to_xarray(blocks, "mi").data.dask)
+    np.testing.assert_array_equal(blocks.to_numpy(), mi_of(values, "pearson"))

@@ -1,53 +1,28 @@
-"""The command line: parse, call the library, print.
-
-Commands import the library inside their bodies, so that --help answers at once.
-"""
+"""The command line: parse, call the library, print."""
 
 import atexit
 import gc
 import logging
 import signal
 import sys
-from importlib import import_module
 
 import click
 
+from daskgrn.cli.commands import cli
+from daskgrn.cli.flags import as_flags
 from daskgrn.errors import InputError, RunError
-from daskgrn.version import __version__
-
-# Each is a module of this package, with a click command named `command`.
-COMMANDS = (
-    "demo",
-    "infer",
-    "mi",
-    "network",
-    "citest",
-    "convert",
-    "evaluate",
-    "report",
-    "study",
-    "simulate",
-    "status",
-)
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"daskgrn.cli.{cmd_name}").command if cmd_name in COMMANDS else None
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="daskgrn")
-def cli() -> None:
-    """Infer gene regulatory networks from expression data."""
+class _WithFlags(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        flags = {str(flag.name) for command in cli.commands.values() for flag in command.params}
+        return as_flags(super().format(record), flags)
 
 
 def main() -> None:
     log = logging.getLogger("daskgrn")
-    log.addHandler(logging.StreamHandler())
+    log.addHandler(handler := logging.StreamHandler())
+    handler.setFormatter(_WithFlags())
     log.setLevel(logging.INFO)
     # The libraries make a million lasting objects, which the collector would scan again and again.
     gc.set_threshold(200_000)

@@ -1,66 +1,87 @@
-"""How flags are declared, and those that every computing command takes."""
+"""A public function's parameters as arguments and flags, with the help from its docstring."""
 
-import functools
-from collections.abc import Callable
-from typing import Any
+import inspect
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from daskgrn import defaults
+import daskgrn
 
-Decorator = Callable[[Callable[..., Any]], Any]
-
-
-def flag(*names: str, help: str, default: object = None, **settings: Any) -> Decorator:
-    """A flag that is None unless given, so the library's default applies. Help shows `default`."""
-    shown = help if default is None else f"{help}  [default: {default}]"
-    return click.option(*names, help=shown, default=None, **settings)
+_ENTRY = re.compile(r"^(\w+(?:, \w+)*)\n((?:    .*\n)+)", re.M)  # Of a numpydoc section.
+_METAVARS = {"covariates": "FILE|A,B", "layer": "NAME", "given": "FILE|N"}
 
 
-def together(*decorators: Decorator) -> Decorator:
-    return lambda command: functools.reduce(lambda done, add: add(done), decorators[::-1], command)
+def parameters_of(function: Callable[..., Any], positional: Iterable[str]) -> list[click.Parameter]:
+    found: list[click.Parameter] = [click.Argument([name]) for name in positional]
+    for name, parameter in inspect.signature(function).parameters.items():
+        if name not in (known.name for known in found) and name != "output":
+            found.append(_flag(function, parameter))
+    return found
 
 
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    """The flags that were given, as keywords for the library."""
-    return {name: value for name, value in options.items() if value is not None}
+def help_of(function: Callable[..., Any], name: str) -> str:
+    """What its docstring says of a parameter, or the docstring that it refers to."""
+    entries = _ENTRY.findall(f"{inspect.getdoc(function)}\n")
+    text = next(
+        (" ".join(text.split()) for names, text in entries if name in names.split(", ")), ""
+    )
+    other = re.match(r"As in `(\w+)`", text)
+    return help_of(getattr(daskgrn, other[1]), name) if other else text
 
 
-def number_or_word(text: str) -> int | str:
+def as_flags(message: str, flags: Iterable[str]) -> str:
+    """A message with keywords, such as `genes_in="rows"`, as flags: --genes-in rows."""
+
+    def flag(match: re.Match[str]) -> str:
+        return f"--{match[1].replace('_', '-')} {match[2] or ''}".strip()
+
+    return re.sub(rf'`({"|".join(flags)})(?:="([\w-]+)")?`', flag, message)
+
+
+def _flag(function: Callable[..., Any], parameter: inspect.Parameter) -> click.Option:
+    """It is None unless it is given, so that the function's own default applies."""
+    name, default = parameter.name, parameter.default
+    kinds = list(_alternatives(parameter.annotation))
+    words = [kind for kind in kinds if isinstance(kind, str)]
+    settings: dict[str, Any] = {"metavar": _METAVARS.get(name, "PATH")}
+    if isinstance(default, tuple):
+        settings = {"type": _listed, "metavar": "A,B,…"}
+        default = ", ".join(map(str, default))
+    elif bool in kinds:
+        settings = {"is_flag": True}
+    elif int in kinds and (words or str in kinds):
+        settings = {
+            "type": _number_or_word,
+            "metavar": _METAVARS.get(name, "|".join(["N", *words])),
+        }
+    elif words or str not in kinds:
+        settings = {"type": click.Choice(words) if words else kinds[0]}
+    text = as_flags(help_of(function, name), inspect.signature(function).parameters)
+    text += f"  [default: {default}]" if default else ""
+    return click.Option([f"--{name.replace('_', '-')}"], default=None, help=text, **settings)
+
+
+def _alternatives(annotation: Any) -> Iterator[Any]:
+    """The types in a union, and the words of its Literals."""
+    if isinstance(annotation, str):  # Names, or an object that only Python can give.
+        annotation = getattr(daskgrn.options, annotation.split()[0].removeprefix("options."))
+    if get_origin(annotation) is Literal:
+        yield from get_args(annotation)
+    elif "Union" in str(get_origin(annotation)):
+        for member in get_args(annotation):
+            yield from _alternatives(member)
+    else:
+        yield annotation
+
+
+def _number_or_word(text: str) -> int | str:
     try:
         return int(text)
     except ValueError:
         return text
 
 
-output = click.option("-o", "--output", required=True, metavar="PATH", help="Where to write.")
-seed = flag("--seed", type=int, default=defaults.SEED, help="Seed of every random choice.")
-
-
-def scheduling(command: Callable[..., Any]) -> Any:
-    """Run the command on the scheduler that its flags ask for."""
-
-    @flag("--threads", type=click.IntRange(1), help="Threads in each process.", default="all cores")
-    @flag("--workers", type=click.IntRange(1), help="Use this many local processes.")
-    @flag("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster.")
-    @flag("--scheduler-file", metavar="FILE", help="Use the cluster that this file describes.")
-    @functools.wraps(command)
-    def on_scheduler(
-        threads: int | None,
-        workers: int | None,
-        scheduler: str | None,
-        scheduler_file: str | None,
-        **options: Any,
-    ) -> Any:
-        from daskgrn.execution.clusters import chosen_scheduler
-
-        with chosen_scheduler(threads, workers, scheduler, scheduler_file):
-            return command(**options)
-
-    return on_scheduler
-
-
-computing = together(
-    scheduling,
-    flag("--store", metavar="RUN.zarr", help="Keep finished work here, and resume from it."),
-)
+def _listed(text: str) -> list[int | str]:
+    return [_number_or_word(value.strip()) for value in text.split(",")]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daskgrn import defaults
+from daskgrn import options
 from daskgrn.estimators.base import Prepared
 from daskgrn.estimators.ranks import order_and_rank, tie_noise, tie_spans
 from daskgrn.kernels.accumulators import aligned_zeros
@@ -18,12 +18,13 @@ from daskgrn.kernels.jit import inline, kernel
 from daskgrn.kernels.simd import load, splat, store
 
 CRITICAL_CHI_SQUARE = 7.815  # 5%, with three degrees of freedom.
-FEWEST_TO_SPLIT = 4
+MIN_TO_SPLIT = 4
 
 
 @dataclass(frozen=True)
 class AdaptivePartitioning:
-    seed: int = defaults.SEED
+    name = "adaptive"
+    seed: int = options.SEED
 
     def prepare(self, values: np.ndarray, names: np.ndarray) -> Prepared:
         smaller, equal = tie_spans(values)
@@ -115,7 +116,7 @@ def _partition(
             a, b, c = _scanned_quarters(order, ranks, column, depth, i, j)
         d = count - a - b - c
         uneven = 4 * (a * a + b * b + c * c + d * d) - count * count > CRITICAL_CHI_SQUARE * count
-        if depth == 0 or (uneven and count >= FEWEST_TO_SPLIT):
+        if depth == 0 or (uneven and count >= MIN_TO_SPLIT):
             for quarter, inside in enumerate((a, b, c, d)):
                 cell = np.uint64(waiting)
                 pending[cell, 0], pending[cell, 3] = depth + 1, inside

@@ -11,9 +11,12 @@ Prepared = tuple[np.ndarray, ...]
 class Estimator(Protocol):
     """A frozen dataclass whose fields are its options. It never sees a constant gene.
 
-    A pair's value must not depend on which other genes are in the tile. An estimator may
-    also set `fewest_samples`; `follows_density` if it keeps nothing of a gene's zeros; and
-    `null_tail_with_ties`, the least scale in nats of its null's tail for mostly tied genes.
+    A pair's value must not depend on which other genes are in the tile. It may have these traits:
+
+    - `min_samples`: the fewest samples that it can work on.
+    - `follows_density`: it keeps nothing of a gene's zeros.
+    - `costly`: its permutation null is to be small.
+    - `null_tail_with_ties`: the least scale, in nats, of its null's tail for mostly tied genes.
     """
 
     def prepare(self, values: np.ndarray, names: np.ndarray) -> Prepared:

@@ -4,19 +4,19 @@ import math
 
 import numpy as np
 
-from daskgrn import defaults
+from daskgrn import options
 from daskgrn.errors import check_choice, check_integer
 from daskgrn.estimators.bayesian_blocks import block_edges
 from daskgrn.estimators.ranks import tie_spans
 
-MOST_BINS = 1024
+MAX_BINS = 1024
 
 
 def check_bins(bins: int | str, least: int = 2) -> None:
     if isinstance(bins, str):
-        check_choice("bins, if not a number,", bins, defaults.BIN_RULES)
+        check_choice("bins", bins, options.BinRule, "a number or ")
     else:
-        check_integer("bins", bins, least, MOST_BINS)
+        check_integer("bins", bins, least, MAX_BINS)
 
 
 def typical_bins(bins: int | str, samples: int) -> int:
@@ -24,14 +24,14 @@ def typical_bins(bins: int | str, samples: int) -> int:
     if not isinstance(bins, str):
         return bins
     if bins in ("square-root", "freedman-diaconis"):
-        return min(max(2, math.isqrt(samples)), MOST_BINS)
+        return min(max(2, math.isqrt(samples)), MAX_BINS)
     root = round(samples ** (1 / 3))
     return max(2, root - (root**3 > samples))
 
 
 def bin_counts(values: np.ndarray, bins: int | str) -> np.ndarray:
     if bins == "bayesian-blocks":
-        return np.array([min(len(block_edges(gene)) - 1, MOST_BINS) for gene in values])
+        return np.array([min(len(block_edges(gene)) - 1, MAX_BINS) for gene in values])
     if bins == "freedman-diaconis":
         return _freedman_diaconis(values)
     return np.full(len(values), typical_bins(bins, values.shape[1]))
@@ -44,7 +44,7 @@ def _freedman_diaconis(values: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", over="ignore"):
         counts = np.ceil(np.ptp(values, axis=1) / (2 * (upper - lower) / samples ** (1 / 3)))
     counts[upper == lower] = typical_bins("cube-root", samples)
-    return counts.clip(2, min(4 * math.isqrt(samples), MOST_BINS)).astype(np.int64)
+    return counts.clip(2, min(4 * math.isqrt(samples), MAX_BINS)).astype(np.int64)
 
 
 def assign_bins(values: np.ndarray, binning: str, bins: int | str) -> tuple[np.ndarray, np.ndarray]:

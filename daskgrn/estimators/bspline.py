@@ -6,12 +6,11 @@ value of the joint table, Σ p·ln(p / (p_x·p_y)).
 
 from dataclasses import dataclass
 from functools import cache
-from typing import ClassVar
 
 import numpy as np
 from numpy.polynomial import polynomial
 
-from daskgrn import defaults
+from daskgrn import options
 from daskgrn.errors import check_integer
 from daskgrn.estimators.base import Prepared, offsets
 from daskgrn.estimators.binning import bin_counts, check_bins, typical_bins
@@ -27,9 +26,11 @@ SPARSE_DENSITY_PER_BIN = 1 / 150
 
 @dataclass(frozen=True)
 class BSpline:
-    bins: int | str = defaults.BINS
-    order: int = defaults.ORDER
-    follows_density: ClassVar[bool] = True
+    name = "bspline"
+    bins: int | options.BinRule = options.BINS
+    order: int = 4
+    binning = "width"
+    follows_density = True
 
     def __post_init__(self) -> None:
         check_integer("order", self.order, 1, HIGHEST_ORDER)

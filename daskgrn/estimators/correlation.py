@@ -24,6 +24,8 @@ _CHUNK = 1024
 
 @dataclass(frozen=True)
 class Pearson:
+    name = "pearson"
+
     def prepare(self, values: np.ndarray, names: np.ndarray) -> Prepared:
         return (unit_length(values).astype(np.float32),)
 
@@ -35,6 +37,8 @@ class Pearson:
 
 
 class Spearman(Pearson):
+    name = "spearman"
+
     def prepare(self, values: np.ndarray, names: np.ndarray) -> Prepared:
         smaller, equal = tie_spans(values)
         return super().prepare(smaller + equal / 2, names)

@@ -9,11 +9,11 @@
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from daskgrn import defaults
+from daskgrn import options
 from daskgrn.errors import InputError, check_choice
 from daskgrn.estimators.base import Prepared, offsets
 from daskgrn.estimators.binning import assign_bins, check_bins, typical_bins
@@ -29,16 +29,17 @@ _STEP = 16  # Lanes whose entropy is taken together.
 
 @dataclass(frozen=True)
 class MaximumLikelihood:
-    bins: int | str = defaults.BINS
-    binning: str = defaults.BINNING
-    formula: ClassVar[int] = _PLAIN
-    follows_density: ClassVar[bool] = True
+    name = "ml"
+    bins: int | options.BinRule = options.BINS
+    binning: options.Binning = "width"
+    formula = _PLAIN
+    follows_density = True
 
     def __post_init__(self) -> None:
         check_bins(self.bins)
-        check_choice("binning", self.binning, defaults.BINNINGS)
-        if self.binning == "bayesian-blocks" and self.bins not in (defaults.BINS, self.binning):
-            raise InputError("Bayesian Blocks binning chooses its own bins: leave out bins.")
+        check_choice("binning", self.binning, options.Binning)
+        if self.binning == "bayesian-blocks" and self.bins not in (options.BINS, self.binning):
+            raise InputError("Bayesian Blocks binning chooses its own bins: leave out `bins`.")
 
     def prepare(self, values: np.ndarray, names: np.ndarray) -> Prepared:
         codes, bins = assign_bins(values, self.binning, self.bins)
@@ -58,14 +59,17 @@ class MaximumLikelihood:
 
 
 class MillerMadow(MaximumLikelihood):
+    name = "miller-madow"
     formula = _MILLER_MADOW
 
 
 class ChaoShen(MaximumLikelihood):
+    name = "chao-shen"
     formula = _CHAO_SHEN
 
 
 class Shrinkage(MaximumLikelihood):
+    name = "shrinkage"
     formula = _SHRINKAGE
 
 

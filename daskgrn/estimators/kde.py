@@ -6,7 +6,7 @@ ln(p(x, y) / (p(x)·p(y))) over the samples or, with `grid`, its integral over a
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -26,9 +26,11 @@ _GRID_MARGIN = 1.5  # In bandwidths, beyond the data.
 
 @dataclass(frozen=True)
 class KernelDensity:
+    name = "kde"
+    costly = True
     grid: int | None = None
     # Mostly tied genes get 0 unless their outliers meet, and then several nats: too seldom to fit.
-    null_tail_with_ties: ClassVar[float] = 0.75
+    null_tail_with_ties = 0.75
 
     def __post_init__(self) -> None:
         if self.grid is not None:

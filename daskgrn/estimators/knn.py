@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from daskgrn import defaults
+from daskgrn import options
 from daskgrn.errors import check_integer
 from daskgrn.estimators.base import Prepared
 from daskgrn.estimators.ranks import order_and_rank, tie_noise, tie_spans
@@ -40,14 +40,16 @@ _FAR = 1e30
 
 @dataclass(frozen=True)
 class NearestNeighbours:
-    k: int = defaults.NEIGHBOURS
-    seed: int = defaults.SEED
+    name = "knn"
+    costly = True
+    k: int = 10
+    seed: int = options.SEED
 
     def __post_init__(self) -> None:
         check_integer("k", self.k, 1)
 
     @property
-    def fewest_samples(self) -> int:
+    def min_samples(self) -> int:
         return self.k + 1
 
     def prepare(self, values: np.ndarray, names: np.ndarray) -> Prepared:

@@ -29,6 +29,12 @@ def _tie_spans(values: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.nd
     return smaller, equal
 
 
+def mean_ranks(values: np.ndarray) -> np.ndarray:
+    """Ranks from 1 within each row, ties sharing their mean."""
+    smaller, equal = tie_spans(values)
+    return smaller + (equal + 1) / 2
+
+
 def tie_noise(equal: np.ndarray, names: np.ndarray, seed: int) -> np.ndarray:
     """Uniform noise within ±equal/2 on tied values, from a stream of each gene's own."""
     noise = np.zeros(equal.shape)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError, first_few
-from daskgrn.io.edge_reader import read_edges
+from daskgrn.io.edges.reader import read_edges
 
 
 def among(codes: np.ndarray, rising: np.ndarray) -> np.ndarray:

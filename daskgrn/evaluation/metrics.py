@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from daskgrn.errors import check_integer, check_number
+from daskgrn.errors import aligned, check_integer, check_number
 from daskgrn.evaluation.curves import Curve
 from daskgrn.evaluation.gold import GoldStandard, among
-from daskgrn.io.edge_reader import read_edges
+from daskgrn.io.edges.reader import read_edges
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,25 +51,12 @@ class Evaluation:
         kind = "undirected" if self.undirected else "directed"
         lines["Judged"] = f"{self.judged_pairs:,} {kind} pairs, {self.true_edges:,} of them edges"
         lines["Ranked"] = f"{self.ranked_pairs:,} of those, with {self.ranked_true_edges:,} edges"
-        width = max(map(len, lines))
-        return "\n".join(f"{name:<{width}}  {value}" for name, value in lines.items())
+        return aligned(lines)
 
 
-def evaluate(
-    edges: Any,
-    gold: Any,
-    *,
-    undirected: bool = False,
-    threshold: float | None = None,
-    k: int | None = None,
+def score_edges(
+    edges: Any, gold: Any, undirected: bool, threshold: float | None, k: int | None
 ) -> Evaluation:
-    """Score `edges` against `gold`; each is a path or a DataFrame.
-
-    A file with no header ranks by row order, and any other table by weight. A pair that is given
-    twice takes its better place, and judged pairs that are missing tie for last. `threshold` asks
-    for the F-score of the edges with at least that weight. `k` is the size of the top whose
-    precision is reported: by default, the number of true edges.
-    """
     if threshold is not None:
         threshold = check_number("threshold", threshold, -np.finfo(float).max, np.finfo(float).max)
     if k is not None:

@@ -5,20 +5,23 @@ through a Hill function of its level, and two of them may cooperate. Every sampl
 every gene, and the perturbation passes on to the gene's targets; measurement noise does not.
 """
 
-import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
-from daskgrn.defaults import SEED
 from daskgrn.errors import InputError, check_integer, check_number
-from daskgrn.evaluation import defaults
-from daskgrn.io.atomic import whole_or_nothing
+from daskgrn.io.output import atomic_write
+from daskgrn.options import PathLike
 from daskgrn.seeds import generator
 
+MAX_GENES = 200_000
+MAX_VALUES = 500_000_000  # Four gigabytes in memory.
+REGULATOR_SHARE = 0.1  # Close to the share of transcription factors in most genomes.
 FURTHER_REGULATORS = 0.8  # The mean number of a gene's regulators beyond its first.
 ACTIVATING_SHARE = 0.65
 PERTURBATION = 0.6
@@ -34,7 +37,7 @@ class Simulation:
     network: pd.DataFrame
     regulators: list[str]
 
-    def write(self, folder: str | os.PathLike[str]) -> None:
+    def write(self, folder: PathLike) -> None:
         """Write expression.tsv, gold.tsv and tfs.txt. Other files in the folder are kept."""
         folder, names = Path(folder), ("expression.tsv", "gold.tsv", "tfs.txt")
         if (folder.exists() and not folder.is_dir()) or any((folder / n).is_dir() for n in names):
@@ -43,10 +46,10 @@ class Simulation:
             try:
                 if not folder.exists():
                     folder.parent.mkdir(parents=True, exist_ok=True)
-                    folder = drafts.enter_context(whole_or_nothing(folder))
+                    folder = drafts.enter_context(atomic_write(folder))
                     folder.mkdir()
                 expression, gold, regulators = (
-                    drafts.enter_context(whole_or_nothing(folder / name)) for name in names
+                    drafts.enter_context(atomic_write(folder / name)) for name in names
                 )
             except OSError as error:
                 raise InputError(f"Cannot write into {folder}: {error.strerror}.") from error
@@ -55,23 +58,11 @@ class Simulation:
             regulators.write_text("".join(f"{name}\n" for name in self.regulators))
 
 
-def simulate(
-    *,
-    genes: int = defaults.GENES,
-    samples: int = defaults.SAMPLES,
-    seed: int = SEED,
-    noise: float = defaults.NOISE,
-    counts: bool = False,
-    depth: float = defaults.DEPTH,
+def simulation(
+    genes: int, samples: int, seed: int, noise: float, counts: bool, depth: float
 ) -> Simulation:
-    """Simulate log2 expression, or with `counts` the raw counts of single cells.
-
-    A tenth of the genes are regulators. `noise` is the measurement error, as a multiple of each
-    gene's biological spread. `depth` is the mean count of a gene in a cell. The network depends
-    only on `genes` and `seed`.
-    """
-    genes = check_integer("genes", genes, 5, defaults.MOST_GENES)
-    samples = check_integer("samples", samples, 2, defaults.MOST_VALUES // genes)
+    genes = check_integer("genes", genes, 5, MAX_GENES)
+    samples = check_integer("samples", samples, 2, MAX_VALUES // genes)
     seed = check_integer("seed", seed, 0)
     noise, depth = check_number("noise", noise, 0, 10), check_number("depth", depth, 0.001, 1000)
 
@@ -96,7 +87,7 @@ def simulate(
 
 def _wire(genes: int, random: np.random.Generator) -> list[np.ndarray]:
     """Each gene's regulators, which all come before it. Their out-degrees have a heavy tail."""
-    regulators = max(2, round(genes * defaults.REGULATOR_SHARE))
+    regulators = max(2, round(genes * REGULATOR_SHARE))
     reach = np.cumsum(random.lognormal(size=regulators))
     parents = []
     for gene in range(genes):
@@ -139,9 +130,6 @@ def _sequence(values: np.ndarray, depth: float, random: np.random.Generator) -> 
 
 
 def _write_matrix(expression: pd.DataFrame, path: Path) -> None:
-    import pyarrow as pa
-    from pyarrow import csv
-
     table = pa.table(list(expression.to_numpy().T), names=list(expression.columns))
     with path.open("wb") as file:
         file.write("\t".join(expression.columns).encode() + b"\n")

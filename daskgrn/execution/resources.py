@@ -4,13 +4,15 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import dask
 import psutil
 from dask.system import CPU_COUNT
+from threadpoolctl import ThreadpoolController
 
 _thread = threading.local()
 
@@ -26,7 +28,55 @@ def within_task() -> Iterator[None]:
 
 
 def is_within_task() -> bool:
+    """Also in a user's task on a cluster, which would deadlock if it waited for other tasks."""
+    if "distributed" in sys.modules:
+        with suppress(ValueError):
+            sys.modules["distributed"].get_worker()
+            return True
     return getattr(_thread, "within_task", False)
+
+
+class _BlasLimit:
+    """One BLAS thread while any task runs: Dask has the cores, and BLAS rounds by its threads.
+
+    The limit is global to the process, so the first task in sets it and the last out lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._holders = threading.Lock(), 0
+        self._before: dict[str, tuple[Any, int]] = {}  # Each library, and the threads it had.
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            self._holders += 1
+            for library in _blas_libraries("scipy.linalg" in sys.modules):  # SciPy has its own.
+                if library.filepath not in self._before:
+                    self._before[library.filepath] = library, library.num_threads
+                    _set_threads(library, 1)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                while self._before and not self._holders:
+                    _set_threads(*self._before.popitem()[1])
+
+
+@cache
+def _blas_libraries(with_scipy: bool) -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_threads(library: Any, threads: int) -> None:
+    # From 3.8, threadpoolctl obeys only the thread that last set a limit, until that is cleared.
+    clear = getattr(library, "clear_controlling_thread", lambda force: None)
+    clear(force=True)
+    library.set_num_threads(threads)
+    clear(force=True)
+
+
+single_threaded_blas = _BlasLimit().held
 
 
 def active_client() -> Any:

@@ -1,16 +1,16 @@
 """What a run's store holds, and whether it is whole."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
 from daskgrn.errors import aligned
-from daskgrn.execution.store import WORK, Store
-from daskgrn.execution.workspace import PLAN
+from daskgrn.execution.store import PLAN, WORK, Store
 
 
 @dataclass(frozen=True, repr=False)
 class StoreStatus:
+    """What a run's store holds."""
+
     header: dict[str, Any]  # Format and package versions, job, fingerprint and settings.
     pieces: dict[str, tuple[int, int]]  # For each stage begun: how many are whole, of how many.
 
@@ -27,9 +27,7 @@ class StoreStatus:
         return aligned(about)
 
 
-def store_status(store: str | os.PathLike[str]) -> StoreStatus:
-    """Describe a run's store, reading every piece to verify its checksum. Nothing is changed."""
-    opened = Store.at(store)
+def status_of(opened: Store) -> StoreStatus:
     header, pieces = opened.header(), {}
     listed = opened.files.glob(f"{opened.url}/{WORK}/*")
     stages = sorted(path.rstrip("/").rsplit("/", 1)[-1] for path in listed)

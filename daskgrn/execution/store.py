@@ -18,20 +18,40 @@ from typing import Any
 
 import fsspec
 import numpy as np
-import zarr
 from fsspec.implementations.local import LocalFileSystem
-from zarr.codecs import Crc32cCodec
 
 from daskgrn.errors import InputError, RunError
-from daskgrn.execution.blocks import Blocks, Chunks, add_tasks, call, even_chunks
 from daskgrn.execution.claims import leased, locked
-from daskgrn.execution.running import run
+from daskgrn.execution.grid import Grid, even_chunks
+from daskgrn.execution.lazy import task, view
+from daskgrn.execution.running import compute
+from daskgrn.options import PathLike
 from daskgrn.version import __version__
 
 FORMAT_VERSION = 1
 WORK = "work"  # The subgroup for all but the result, so that xarray opens the root cleanly.
+PLAN = "plan"  # The part that counts the others of its name.
+
+# Empty samples at the end can leave the fingerprint as it is. Stores of 0.1.0 lack their number.
+_DATA = ("fingerprint", "samples")
 
 Part = dict[str, np.ndarray]
+
+
+def _as_json(setting: Any) -> Any:
+    return setting.tolist() if isinstance(setting, np.generic | np.ndarray) else repr(setting)
+
+
+def write_labels(group: str, dimension: str, names: np.ndarray) -> None:
+    """Names along a dimension, where xarray finds them."""
+    import zarr
+
+    layout: dict[str, Any] = {"shape": names.shape, "chunks": names.shape, "dtype": str}
+    layout["compressors"] = zarr.codecs.ZstdCodec(), zarr.codecs.Crc32cCodec()
+    array = zarr.create_array(
+        group, name=dimension, dimension_names=[dimension], overwrite=True, **layout
+    )
+    array[:] = names
 
 
 @dataclass(frozen=True)
@@ -39,7 +59,7 @@ class Store:
     url: str
 
     @classmethod
-    def at(cls, place: str | os.PathLike[str]) -> "Store":
+    def at(cls, place: PathLike) -> "Store":
         try:
             files, path = fsspec.url_to_fs(os.fspath(place))
         except (ImportError, ValueError) as error:
@@ -73,7 +93,9 @@ class Store:
     @contextmanager
     def claimed(self, identity: Mapping[str, Any]) -> Iterator[None]:
         """Create the store or check that it is this run's, and keep other runs out."""
-        identity = json.loads(json.dumps(identity, default=np.generic.item))
+        import zarr  # Slow to import, and most runs have no store.
+
+        identity = json.loads(json.dumps(identity, default=_as_json))
         self._is_new(identity)  # Before the claim too, which would write into a stranger's folder.
         claim = f"{self.url}/{WORK}/claim"
         if self.is_local:
@@ -97,7 +119,7 @@ class Store:
         header = self.header()
         if header["job"] != identity["job"]:
             found = f"by {header['job']}, not {identity['job']}"
-        elif header["fingerprint"] != identity["fingerprint"]:
+        elif any(header.get(key, identity[key]) != identity[key] for key in _DATA):
             found = "from other expression data"
         elif header["settings"] != identity["settings"]:
             old, new = header["settings"], identity["settings"]
@@ -110,12 +132,16 @@ class Store:
         raise InputError(f"{self.url} was made {found}. Use another store, or delete that one.")
 
     def matrix(self, name: str) -> "StoredMatrix | None":
+        import zarr
+
         try:
             return StoredMatrix(zarr.open_array(self.url, path=name, mode="r+"), self.url, name)
         except (FileNotFoundError, ValueError):
             return None
 
-    def create_matrix(self, name: str, like: Blocks) -> "StoredMatrix":
+    def create_matrix(self, name: str, like: Grid) -> "StoredMatrix":
+        import zarr
+
         array = zarr.create_array(
             self.url,
             name=name,
@@ -123,7 +149,7 @@ class Store:
             chunks=(like.chunks[0][0], like.chunks[1][0]),
             dtype=like.dtype,
             fill_value=np.nan,  # No block is ever NaN, so none passes for one not yet written.
-            compressors=Crc32cCodec(),  # Compression saves little here, and is slow.
+            compressors=zarr.codecs.Crc32cCodec(),  # Compression saves little here, and is slow.
             dimension_names=("regulator", "target"),
             overwrite=True,
         )
@@ -134,8 +160,25 @@ class Store:
             raise RunError(
                 f"{self.url} needs {needed / 2**30:.2f} GiB more, and its disk has "
                 f"{free / 2**30:.2f} GiB free. Free some space, or put the store elsewhere "
-                "(--store, or TMPDIR for a temporary one)."
+                "(`store`, or TMPDIR for a temporary one)."
             )
+
+    def load_labels(self, dimension: str) -> np.ndarray:
+        """Empty if they are missing or damaged."""
+        import zarr
+
+        try:
+            names = np.asarray(zarr.open_array(self.url, path=dimension, mode="r")[:]).astype(
+                object
+            )
+        except (FileNotFoundError, ValueError, RuntimeError):
+            return np.empty(0, object)
+        return names if names.any() else names[:0]
+
+    def save_labels(self, dimension: str, names: np.ndarray) -> None:
+        if not np.array_equal(self.load_labels(dimension), names):
+            with self.writing():
+                write_labels(self.url, dimension, names)
 
     def load_part(self, name: str) -> Part | None:
         try:
@@ -162,7 +205,7 @@ class Store:
                 raise
             raise RunError(
                 f"The disk that holds {self.url} is full. Free some space and run the same "
-                "command again: work in a --store is kept."
+                "command again: work in a `store` is kept."
             ) from error
 
     @contextmanager
@@ -182,13 +225,9 @@ class StoredMatrix:
     url: str
     name: str
 
-    @property
-    def chunks(self) -> Chunks:
+    def grid(self) -> Grid:
         rows, columns = map(even_chunks, self.array.shape, self.array.chunks)
-        return rows, columns
-
-    def blocks(self) -> Blocks:
-        return Blocks.build({}, self.chunks, self.array.dtype, lambda i, j: call(self.read, i, j))
+        return Grid((rows, columns), self.array.dtype, lambda i, j: view(self.read, i, j))
 
     def read(self, i: int, j: int) -> np.ndarray:
         if (block := self._try_reading(i, j)) is None:
@@ -214,8 +253,6 @@ class StoredMatrix:
 
     def missing(self, label: str) -> list[tuple[int, int]]:
         """The blocks that are not there whole."""
-        graph: dict[Any, Any] = {}
-        indices = list(np.ndindex(*self.array.cdata_shape))
-        checks = add_tasks(graph, "check", [call(self.has, *index) for index in indices])
-        found = run(graph, [check.key for check in checks], label)
-        return [(i, j) for (i, j), whole in zip(indices, found, strict=True) if not whole]
+        indices = self.grid().indices()
+        found = compute([task(self.has, *index) for index in indices], label)
+        return [index for index, whole in zip(indices, found, strict=True) if not whole]

@@ -10,18 +10,14 @@ from daskgrn.version import __version__
 _versions: WeakKeyDictionary[Any, dict[str, str]] = WeakKeyDictionary()  # Of each client's workers.
 
 
-def ready_workers(client: Any) -> None:
-    """Refuse workers with another daskgrn, and keep BLAS to one thread in the others."""
+def check_versions(client: Any) -> None:
+    """Refuse workers with another daskgrn."""
 
     def report() -> str:  # Nested, so it travels by value to workers that lack daskgrn.
         try:
-            import scipy.linalg  # noqa: F401  Its own BLAS needs the limit too.
-            from threadpoolctl import threadpool_limits
-
             import daskgrn
         except ImportError:
             return "none"
-        threadpool_limits(1)
         return daskgrn.__version__
 
     versions = _versions.setdefault(client, {})
@@ -40,7 +36,7 @@ def check_visible(path: str, store: str) -> None:
     """Refuse a store if any worker cannot see `path` within it."""
     if not (client := active_client()):
         return
-    ready_workers(client)
+    check_versions(client)
     if blind := [
         worker for worker, sees in client.run(_sees, path, on_error="ignore").items() if not sees
     ]:

@@ -1,31 +1,28 @@
 """Where a run keeps finished work: in its store, in memory, or in a temporary store."""
 
+import hashlib
 import logging
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from dask.task_spec import DataNode, TaskRef
 
 from daskgrn.errors import InputError
-from daskgrn.execution.blocks import Blocks, add_tasks, call
 from daskgrn.execution.claims import locked
+from daskgrn.execution.grid import Grid
+from daskgrn.execution.lazy import Lazy, task
 from daskgrn.execution.resources import active_client, memory
-from daskgrn.execution.running import Graph, run, start
+from daskgrn.execution.running import compute, persist
+from daskgrn.execution.store import PLAN, Part, Store
 from daskgrn.execution.workers import check_visible
-
-if TYPE_CHECKING:
-    from daskgrn.execution.store import Store
+from daskgrn.options import PathLike
 
 log = logging.getLogger("daskgrn")
 
-Part = dict[str, np.ndarray]
-
-PLAN = "plan"  # The part that counts the others of its name.
 _TEMPORARY = "daskgrn-temporary-"
 
 
@@ -33,92 +30,77 @@ def fits_in_memory(size: int) -> bool:
     return size <= min(384 << 20, memory() // 8)
 
 
+def work_name(prefix: str, key: str) -> str:
+    """The name of stored work. `key` must spell out all that decides it, besides the data."""
+    return f"{prefix}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+
+
 class Workspace:
     """A name given to a method must stand for everything that decides its result."""
 
-    def __init__(self, store: "Store | None", cleanup: ExitStack) -> None:
-        self.store, self._cleanup = store, cleanup
+    def __init__(self, store: Store | None = None) -> None:
+        self.store, self.cleanup = store, ExitStack()
 
-    def tile_shape(self, name: str) -> tuple[int, int] | None:
-        """The shape that an earlier run chose for this matrix's blocks."""
-        stored = self.store and self.store.matrix(name)
-        return stored.array.chunks if stored else None
-
-    def keep(self, name: str, blocks: Blocks, label: str) -> Blocks:
+    def persist(self, name: str, grid: Grid, label: str) -> Grid:
         """Compute a matrix once, for several passes to read."""
         if self.store:
-            return _keep_stored(self.store, name, blocks, label)
-        if active_client() or fits_in_memory(blocks.nbytes):  # Workers spill to disk themselves.
-            return _keep_in_memory(blocks, label)
-        return _keep_stored(self._cleanup.enter_context(_temporary_store()), name, blocks, label)
+            return _persist_in(self.store, name, grid, label)
+        if not active_client() and not fits_in_memory(grid.nbytes):  # Workers spill by themselves.
+            return _persist_in(self.cleanup.enter_context(_temporary_store()), name, grid, label)
+        blocks = [task(np.ascontiguousarray, grid.block(*index)) for index in grid.indices()]
+        kept = dict(zip(grid.indices(), persist(blocks, label), strict=True))
+        return Grid(grid.chunks, grid.dtype, lambda i, j: kept[i, j])
 
-    def parts(
-        self, name: str, graph: Graph, keys: Sequence[Any], label: str, first: int = 0
+    def run_checkpointed(
+        self, name: str, parts: Sequence[Lazy], label: str, first: int = 0
     ) -> list[Part]:
         """Run tasks that each return a few small arrays, skipping those already in the store.
 
-        A part is known by `name` and its position in `keys`, counted from `first`.
+        A part is known by `name` and its position, counted from `first`.
         """
         if not (store := self.store):
-            return run(graph, keys, label)
-        names = [f"{name}/{first + i}" for i in range(len(keys))]
+            return compute(parts, label)
+        names = [f"{name}/{first + i}" for i in range(len(parts))]
         found = {i: part for i, name in enumerate(names) if (part := store.load_part(name))}
-        missing = [i for i in range(len(keys)) if i not in found]
-        _say_resumed(label, len(found), len(keys))
-        store.save_part(f"{name}/{PLAN}", {"parts": np.array(first + len(keys))})
-        graph = dict(graph)
-        saves = [call(store.save_part, names[i], TaskRef(keys[i])) for i in missing]
-        saved = run(graph, [save.key for save in add_tasks(graph, "save", saves)], label)
-        found.update(zip(missing, saved, strict=True))
-        return [found[i] for i in range(len(keys))]
+        missing = [i for i in range(len(parts)) if i not in found]
+        _say_resumed(label, len(found), len(parts))
+        store.save_part(f"{name}/{PLAN}", {"parts": np.array(first + len(parts))})
+        saves = [task(store.save_part, names[i], parts[i]) for i in missing]
+        found.update(zip(missing, compute(saves, label), strict=True))
+        return [found[i] for i in range(len(parts))]
 
-    def remember(self, name: str, compute: Callable[[], Part]) -> Part:
-        """One part, which `compute` makes in this process unless the store has it."""
+    def cached(self, name: str, make: Callable[[], Part]) -> Part:
+        """One part, which `make` computes in this process unless the store has it."""
         if not self.store:
-            return compute()
-        return self.store.load_part(name) or self.store.save_part(name, compute())
+            return make()
+        return self.store.load_part(name) or self.store.save_part(name, make())
 
 
 @contextmanager
-def open_workspace(store: Any, identity: Mapping[str, Any]) -> Iterator[Workspace]:
-    """The workspace of a run. `identity` holds the job, the input's fingerprint and settings."""
-    with ExitStack() as cleanup:
-        if store is not None:
-            from daskgrn.execution.store import Store
-
-            store = Store.at(store)
-            cleanup.enter_context(store.claimed(identity))
+def open_workspace(
+    place: PathLike | None = None, identity: Callable[[], Mapping[str, Any]] = dict
+) -> Iterator[Workspace]:
+    """The workspace of a run. `identity` gives the job, the input's fingerprint and settings."""
+    workspace = Workspace(None if place is None else Store.at(place))
+    with workspace.cleanup:
+        if store := workspace.store:
+            workspace.cleanup.enter_context(store.claimed(identity()))
             if active_client():
                 with store.probe() as path:
                     check_visible(path, store.url)
-        yield Workspace(store, cleanup)
+        yield workspace
 
 
-def _keep_in_memory(blocks: Blocks, label: str) -> Blocks:
-    def block(i: int, j: int) -> Any:
-        return call(np.ascontiguousarray, blocks.block(i, j))
-
-    kept = Blocks.build(blocks.graph, blocks.chunks, blocks.dtype, block, view=False)
-    keys = [(kept.name, *index) for index in kept.indices()]
-    results = zip(keys, start(kept.graph, keys, label), strict=True)
-    graph = {
-        k: DataNode(k, value) if isinstance(value, np.ndarray) else value for k, value in results
-    }
-    return Blocks(graph, kept.name, kept.chunks, kept.dtype)
-
-
-def _keep_stored(store: "Store", name: str, blocks: Blocks, label: str) -> Blocks:
-    indices, stored = blocks.indices(), store.matrix(name)
-    if stored and stored.chunks == blocks.chunks:
+def _persist_in(store: Store, name: str, grid: Grid, label: str) -> Grid:
+    indices, stored = grid.indices(), store.matrix(name)
+    if stored and stored.grid().chunks == grid.chunks:
         missing = stored.missing("Checking the store")
         _say_resumed(label, len(indices) - len(missing), len(indices))
     else:
-        stored, missing = store.create_matrix(name, blocks), indices
-    store.check_space(blocks.nbytes * len(missing) // len(indices))
-    graph = dict(blocks.graph)
-    writes = [call(stored.write, i, j, blocks.block(i, j)) for i, j in missing]
-    run(graph, [write.key for write in add_tasks(graph, "write", writes)], label)
-    return stored.blocks()
+        stored, missing = store.create_matrix(name, grid), indices
+    store.check_space(grid.nbytes * len(missing) // len(indices))
+    compute([task(stored.write, i, j, grid.block(i, j)) for i, j in missing], label)
+    return stored.grid()
 
 
 def _say_resumed(label: str, done: int, total: int) -> None:
@@ -127,9 +109,7 @@ def _say_resumed(label: str, done: int, total: int) -> None:
 
 
 @contextmanager
-def _temporary_store() -> Iterator["Store"]:
-    from daskgrn.execution.store import Store
-
+def _temporary_store() -> Iterator[Store]:
     _remove_abandoned_stores()
     with (
         tempfile.TemporaryDirectory(prefix=_TEMPORARY) as folder,

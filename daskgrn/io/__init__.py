@@ -1,1 +1,1 @@
-"""Expression readers, stores and edge writers."""
+"""Files: expression, small tables, edges and MI, read and written."""

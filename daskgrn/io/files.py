@@ -4,9 +4,8 @@ import bz2
 import gzip
 import io
 import lzma
-import os
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -14,10 +13,12 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from daskgrn.errors import InputError, RunError
-from daskgrn.io.choices import FREE_EXPANSION, LONGEST_LINE, MOST_EXPANSION
+from daskgrn.errors import InputError, RunError, first_few
+from daskgrn.options import PathLike
 
-PathLike = str | os.PathLike[str]
+LONGEST_LINE = 32 << 20
+# An archive may give this many bytes, and then this many for each byte of its own.
+FREE_EXPANSION, MAX_EXPANSION = 16 << 20, 300
 CHUNK_CHARACTERS = 1 << 20
 
 
@@ -33,7 +34,7 @@ def require(module: str, extra: str) -> Any:
 
 
 @contextmanager
-def blaming(path: PathLike) -> Iterator[None]:
+def with_path_in_errors(path: PathLike) -> Iterator[None]:
     """Name the file in every failure. Libraries raise all kinds of error on a damaged file."""
     try:
         yield
@@ -56,10 +57,20 @@ def blaming(path: PathLike) -> Iterator[None]:
         ) from error
 
 
+def check_layer(layer: str | None, layers: Iterable[str] | None = None) -> Any:
+    """The chosen layer or sheet, if the source has it. `layers` is None if it can have none."""
+    if layer is not None and layers is None:
+        raise InputError("Only AnnData, loom and workbooks have layers. Leave out `layer`.")
+    if layer is not None and layer not in (names := list(layers or ())):
+        found = first_few(names, 20) or "none"
+        raise InputError(f"There is no layer {layer!r}. Its layers: {found}.")
+    return layer
+
+
 def check_expansion(packed: int, unpacked: int) -> None:
-    if unpacked > FREE_EXPANSION + MOST_EXPANSION * packed:
+    if unpacked > FREE_EXPANSION + MAX_EXPANSION * packed:
         raise InputError(
-            f"It expands to more than {MOST_EXPANSION} times its size, which is the limit. "
+            f"It expands to more than {MAX_EXPANSION} times its size, which is the limit. "
             "If it is real data, unpack it first."
         )
 

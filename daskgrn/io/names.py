@@ -10,10 +10,10 @@ from itertools import islice
 import numpy as np
 
 from daskgrn.errors import InputError, first_few
-from daskgrn.io.choices import MOST_GENES
-from daskgrn.io.files import PathLike, blaming
-from daskgrn.io.text import fields, filled_lines, is_comment, loose, usual_separator, word
-from daskgrn.io.workbook import table_text
+from daskgrn.io.files import with_path_in_errors
+from daskgrn.io.tables import read_table
+from daskgrn.io.text import loose, word
+from daskgrn.options import MAX_GENES, PathLike
 
 log = logging.getLogger("daskgrn")
 
@@ -26,7 +26,7 @@ _VAGUE_HEADER = re.compile(r"x|v1|0|names?|ids?")  # R's and pandas' own, among 
 def read_names(source: PathLike | Iterable[str]) -> list[str]:
     """The names in a file, one a line, or in a collection."""
     if isinstance(source, str | os.PathLike):
-        with blaming(source):
+        with with_path_in_errors(source):
             return _not_empty(_names_in_file(source))
     if hasattr(source, "iloc") and getattr(source, "ndim", 1) == 2:
         source = source.iloc[:, 0]
@@ -45,29 +45,39 @@ def _not_empty(names: list[str]) -> list[str]:
 
 
 def _names_in_file(path: PathLike) -> list[str]:
-    lines = list(islice(filled_lines(table_text(path)), MOST_GENES + 1))
-    if len(lines) > MOST_GENES:
-        raise InputError(f"It has more names than the limit of {MOST_GENES:,}.")
-    texts = [line.text for line in lines if not is_comment(line.text)]
-    # Names may hold spaces, so these divide only a lone line, or R's quoted columns.
-    spaced = len(texts) == 1 or any('" "' in text for text in texts[:2])
-    separator = usual_separator(texts[:1000], "\t;, " if spaced else "\t;,")
-    rows = [fields(text, separator) for text in texts]
-    cells = _column_of_names(rows) if len(rows) > 1 else [cell for row in rows for cell in row]
+    """The column with a telling header, else the first that is more than row numbers."""
+
+    def labelled(row: list[str]) -> list[int]:
+        return [at for at, label in enumerate(row) if _HEADER.fullmatch(word(label))]
+
+    table = read_table(path, lambda row: len(row) > 1 and bool(labelled(row)))
+    rows = list(islice(table.rows(), MAX_GENES + 1))
+    if len(rows) > MAX_GENES:
+        raise InputError(f"It has more names than the limit of {MAX_GENES:,}.")
+    if table.header and rows:
+        at = labelled(table.header)[0]
+        cells = [row[at] for row in rows if len(row) > at]
+    elif len(rows) > 1:
+        firsts = [row[0] for row in rows[1:]]
+        numbered = any(firsts == [str(n + base) for n in range(len(firsts))] for base in (0, 1, 2))
+        cells = [row[:2][-1 if numbered or not any(firsts) else 0] for row in rows]
+    else:
+        cells = table.header or rows[0]
     return [re.sub(r"^'(.+)'$", r"\1", cell) for cell in cells if cell]
 
 
-def _column_of_names(rows: list[list[str]]) -> list[str]:
-    """The column with a telling header, else the first that is more than row numbers."""
-    width = len(rows[-1])
-    for start, row in enumerate(rows[:10]):
-        named = [at for at, label in enumerate(row) if _HEADER.fullmatch(word(label))]
-        if named and len(row) == width > 1 and (start == 0 or len(rows[start - 1]) < width):
-            return [below[named[0]] for below in rows[start + 1 :] if len(below) > named[0]]
-    firsts = [row[0] for row in rows[1:]]
-    numbered = any(firsts == [str(n + base) for n in range(len(firsts))] for base in (0, 1, 2))
-    at = int(width > 1 and (numbered or not any(firsts)))
-    return [row[min(at, len(row) - 1)] for row in rows]
+def read_gene_sets(path: PathLike) -> dict[str, list[str]]:
+    """The sets in a GMT file."""
+    sets = {}
+    with with_path_in_errors(path):
+        for name, *fields in read_table(path, separators="\t").rows():
+            if len(fields) < 2 or name in sets:
+                raise InputError(
+                    f"At {name[:60]}: a GMT line has a new set's name, a description "
+                    "and then its genes, separated by tabs."
+                )
+            sets[name] = [gene for gene in fields[1:] if gene]
+    return sets
 
 
 def match_names(
@@ -87,7 +97,7 @@ def match_names(
     if not found:
         raise InputError(
             f"None of the {len(wanted):,} {what} ({first_few(wanted)}) is among the genes "
-            f"({first_few(genes)}). Use the same kind of identifier in both, and check --genes-in."
+            f"({first_few(genes)}). Use the same kind of identifier in both, and check `genes_in`."
         )
     missed = [name for name in wanted if name not in found]
     log.info(

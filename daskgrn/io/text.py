@@ -8,8 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from daskgrn.errors import InputError
-from daskgrn.io.choices import MOST_FIELDS, MOST_SAMPLES
+from daskgrn.options import MAX_GENES, MAX_SAMPLES
 
+MAX_FIELDS = MAX_GENES + 100  # In one line, annotation included.
+# A spreadsheet runs a cell that starts so. Counting apostrophes in lets the guard be undone.
+FORMULA = "'*[-=+@\t]"
 SEPARATORS = ("\t", ";", ",", "|", " ")
 BLANK = ' \t\n,;|"`'  # A line of these alone is an empty row, or a code fence.
 MISSING_MARKS = frozenset(
@@ -34,8 +37,8 @@ def filled_lines(chunks: Iterable[str]) -> Iterator[Line]:
     start = 1
     for chunk in chunks:
         texts = chunk.removesuffix("\n").split("\n")
-        if start + len(texts) > 1.01 * MOST_SAMPLES:
-            raise InputError(f"It has more lines than the limit of {MOST_SAMPLES:,}.")
+        if start + len(texts) > 1.01 * MAX_SAMPLES:
+            raise InputError(f"It has more lines than the limit of {MAX_SAMPLES:,}.")
         yield from (Line(n, text) for n, text in enumerate(texts, start) if text.strip(BLANK))
         start += len(texts)
 
@@ -58,18 +61,12 @@ def tidy(text: str, separator: str) -> str:
 
 
 def fields(text: str, separator: str) -> list[str]:
-    if text.count(separator) >= MOST_FIELDS:
-        raise InputError(f"A line has more fields than the limit of {MOST_FIELDS:,}.")
+    if text.count(separator) >= MAX_FIELDS:
+        raise InputError(f"A line has more fields than the limit of {MAX_FIELDS:,}.")
     text = tidy(text, separator)
     if '"' not in text:
         return [cell.strip() for cell in text.split(separator)]
     return [cell.strip() for cell in next(csv.reader([text], delimiter=separator))]
-
-
-def usual_separator(texts: Sequence[str], choices: Iterable[str] = SEPARATORS) -> str:
-    """The first of `choices` that divides most lines."""
-    dividing = (s for s in choices if 2 * sum(len(fields(t, s)) > 1 for t in texts) > len(texts))
-    return next(dividing, "\t")
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:

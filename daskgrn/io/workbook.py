@@ -11,20 +11,20 @@ from pathlib import Path
 from typing import Any
 
 from daskgrn.errors import InputError, first_few
-from daskgrn.io.choices import MOST_SHEET_CELLS
-from daskgrn.io.files import PathLike, check_expansion, extension, require, text_chunks
-from daskgrn.io.matrix import Request
+from daskgrn.io.files import check_expansion, check_layer, extension, require, text_chunks
 from daskgrn.io.text import is_number
+from daskgrn.options import PathLike
 
+MAX_SHEET_CELLS = 100_000_000
 _OLD_EXCEL_SIGNATURE = b"\xd0\xcf\x11\xe0"
 
 
-def table_text(path: PathLike, request: Request | None = None) -> Iterator[str]:
+def table_text(path: PathLike, layer: str | None = None) -> Iterator[str]:
     """The chunks of a text file, or a workbook's sheet as tab-separated text."""
-    request, path = request or Request(), Path(path).expanduser()
+    path = Path(path).expanduser()
     if _is_workbook(path):
-        return _as_text(_sheet(path, request))
-    request.refuse_layer()
+        return _as_text(_sheet(path, layer))
+    check_layer(layer)
     return text_chunks(path)
 
 
@@ -35,18 +35,18 @@ def _is_workbook(path: Path) -> bool:
         return file.read(4) == _OLD_EXCEL_SIGNATURE
 
 
-def _sheet(path: Path, request: Request) -> Any:
+def _sheet(path: Path, layer: str | None) -> Any:
     calamine = require("python_calamine", "excel")
     if path.suffix.lower() != ".xls":
         _check_extent(path)
     with calamine.CalamineWorkbook.from_path(str(path)) as book:
         names = book.sheet_names
-        names = names if request.layer is None else [request.chosen_layer(names)]
+        names = names if layer is None else [check_layer(layer, names)]
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     tables = [sheet for sheet in sheets if sheet.height and _holds_values(sheet)]
     if len(tables) > 1:
         found = first_few((sheet.name for sheet in tables), 20)
-        raise InputError(f"Several sheets hold tables: {found}. Choose one with --layer.")
+        raise InputError(f"Several sheets hold tables: {found}. Choose one with `layer`.")
     return (tables or sheets)[0]
 
 
@@ -67,10 +67,10 @@ def _check_extent(path: Path) -> None:
                         places = enumerate(reversed(letters))
                         columns = max(columns, sum((c - 64) * 26**p for p, c in places))
                     rows = max([rows, *map(int, set(re.findall(rb' r="[A-Z]*([0-9]+)', xml)))])
-            if rows * columns > MOST_SHEET_CELLS:
+            if rows * columns > MAX_SHEET_CELLS:
                 raise InputError(
                     f"A sheet spans {rows:,} × {columns:,} cells, past the limit of "
-                    f"{MOST_SHEET_CELLS:,}. Delete stray cells, or save the table as text."
+                    f"{MAX_SHEET_CELLS:,}. Delete stray cells, or save the table as text."
                 )
 
 

@@ -1,4 +1,7 @@
-"""Plots. Each draws on `ax`, or on a new figure, and returns the Matplotlib axes."""
+"""Plots. Each draws on `ax`, or on a new figure, and returns the Matplotlib axes.
+
+The examples take ``data = grn.simulate()`` and ``edges = grn.infer(data.expression)``.
+"""
 
 from daskgrn.plots.accuracy import precision_recall, roc, study_bins, study_estimators
 from daskgrn.plots.genes import binnings, pair

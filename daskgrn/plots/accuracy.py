@@ -1,23 +1,29 @@
 """How well networks match a gold standard."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from daskgrn import defaults
+from daskgrn import options
 from daskgrn.errors import InputError, check_choice
 from daskgrn.evaluation.metrics import Evaluation
-from daskgrn.plots.canvas import CHANCE, labelled, literal, new_axes
+from daskgrn.plots.canvas import CHANCE, Axes, MaybeAxes, labelled, literal, new_axes
 
 Evaluations = Evaluation | Mapping[str, Evaluation]
+Measure = Literal["auprc", "auroc", "best_f_score"]
 _MEASURES = {"auprc": "AUPRC", "auroc": "AUROC", "best_f_score": "Best F-score"}
-_BAR = {"alpha": 0.75, "zorder": 1}
+_BAR: dict[str, Any] = {"alpha": 0.75, "zorder": 1}
 
 
-def precision_recall(evaluations: Evaluations, ax: Any = None) -> Any:
-    """The curve of one result of `evaluate`, or of several by name."""
+def precision_recall(evaluations: Evaluations, ax: MaybeAxes = None) -> Axes:
+    """The curve of one result of `evaluate`, or of several by name.
+
+    Examples
+    --------
+    >>> ax = grn.plots.precision_recall(grn.evaluate(edges, data.network))
+    """
     ax = ax or new_axes()
     for name, found in _named(evaluations).items():
         ax.plot(*found.curve.precision_recall(), label=f"{name}AUPRC {found.auprc:.3f}")
@@ -26,8 +32,13 @@ def precision_recall(evaluations: Evaluations, ax: Any = None) -> Any:
     return _unit_square(ax, "Recall", "Precision")
 
 
-def roc(evaluations: Evaluations, ax: Any = None) -> Any:
-    """The ROC curve of one result of `evaluate`, or of several by name."""
+def roc(evaluations: Evaluations, ax: MaybeAxes = None) -> Axes:
+    """The ROC curve of one result of `evaluate`, or of several by name.
+
+    Examples
+    --------
+    >>> ax = grn.plots.roc({"CLR": grn.evaluate(edges, data.network)})
+    """
     ax = ax or new_axes()
     for name, found in _named(evaluations).items():
         ax.plot(*found.curve.roc(), label=f"{name}AUROC {found.auroc:.3f}")
@@ -41,21 +52,36 @@ def _named(evaluations: Evaluations) -> dict[str, Evaluation]:
     return {f"{literal(name)}: ": found for name, found in evaluations.items()}
 
 
-def _unit_square(ax: Any, x: str, y: str) -> Any:
+def _unit_square(ax: Axes, x: str, y: str) -> Axes:
     ax.set(xlim=(0, 1), ylim=(0, 1.02))
     ax.legend(frameon=False)
     return labelled(ax, x, y)
 
 
-def study_estimators(table: pd.DataFrame, measure: str = "auprc", ax: Any = None) -> Any:
-    """Each estimator under each method in a `study`: a dot for each setting, a bar at the best."""
+def study_estimators(table: pd.DataFrame, measure: Measure = "auprc", ax: MaybeAxes = None) -> Axes:
+    """Each estimator under each method in a `study`: a dot for each setting, a bar at the best.
+
+    Examples
+    --------
+    >>> table = grn.study(data.expression, data.network, estimators=["pearson"])
+    >>> ax = grn.plots.study_estimators(table)
+    """
     return _compare(ax or new_axes(10.5), table, "estimator", "method", measure)
 
 
 def study_bins(
-    table: pd.DataFrame, method: str = defaults.METHOD, measure: str = "auprc", ax: Any = None
-) -> Any:
-    """Each bin rule and binning in a `study`: a dot for each estimator, a bar at the best."""
+    table: pd.DataFrame,
+    method: options.MethodName = options.METHOD,
+    measure: Measure = "auprc",
+    ax: MaybeAxes = None,
+) -> Axes:
+    """Each bin rule and binning in a `study`: a dot for each estimator, a bar at the best.
+
+    Examples
+    --------
+    >>> table = grn.study(data.expression, data.network, estimators=["ml"], bins=[4, 6])
+    >>> ax = grn.plots.study_bins(table)
+    """
     binned = table[table["bins"].notna() & (table["method"] == method)]
     if binned.empty:
         raise InputError(f"The study has no estimator with bins under the method {method}.")
@@ -65,8 +91,8 @@ def study_bins(
     return ax
 
 
-def _compare(ax: Any, table: pd.DataFrame, along: str, beside: str, measure: str) -> Any:
-    check_choice("measure", measure, _MEASURES)
+def _compare(ax: Axes, table: pd.DataFrame, along: str, beside: str, measure: str) -> Axes:
+    check_choice("measure", measure, Measure)
     places, names = pd.factorize(table[along])
     kinds, values = table[beside].unique(), table[measure].to_numpy()
     width = 0.8 / len(kinds)

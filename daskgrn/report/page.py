@@ -12,38 +12,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from daskgrn.errors import InputError
-from daskgrn.evaluation.metrics import Evaluation, evaluate
-from daskgrn.io.atomic import whole_or_nothing
-from daskgrn.io.destination import check_destination
-from daskgrn.io.edge_reader import read_edges
-from daskgrn.io.files import PathLike, blaming
+from daskgrn.evaluation.metrics import Evaluation, score_edges
+from daskgrn.io.edges.reader import read_edges
+from daskgrn.io.files import with_path_in_errors
+from daskgrn.io.output import check_file_destination, open_output
+from daskgrn.options import PathLike
 from daskgrn.version import __version__
 
 log = logging.getLogger("daskgrn")
 
-MOST_EDGES = 500_000  # The strongest are shown; a browser slows down beyond.
+MAX_EDGES = 500_000  # The strongest are shown; a browser slows down beyond.
 _CURVE_POINTS = 1000
 
 
-def write_report(
-    edges: Any,
-    output: PathLike,
-    *,
-    gold: Any = None,
-    undirected: bool = False,
-    summary: PathLike | None = None,
+def write_page(
+    edges: Any, output: PathLike, gold: Any, undirected: bool, summary: PathLike | None
 ) -> None:
-    """Write an HTML page with the top regulators, a searchable table and a view of any gene.
-
-    `gold` adds the precision-recall and ROC curves. The run's settings come with a table that
-    `infer` returned, or from the file that its `summary` option wrote.
-    """
-    target = check_destination(output, [edges, gold, summary])
-    if target.is_dir():
-        raise InputError(f"{output} is a folder. Name a file in it.")
+    check_file_destination(output, [edges, gold, summary])
     table = read_edges(edges)
-    scores = None if gold is None else evaluate(table, gold, undirected=undirected)
+    scores = None if gold is None else score_edges(table, gold, undirected, None, None)
     data = {
         "title": "Gene network" if isinstance(edges, pd.DataFrame) else Path(edges).name,
         "settings": _settings(edges, summary),
@@ -51,15 +38,15 @@ def write_report(
         "accuracy": scores and _accuracy(scores),
         **_edges(table),
     }
-    with whole_or_nothing(target) as draft:
-        draft.write_text(_page(data), encoding="utf-8")
+    with open_output(output) as file:
+        file.write(_page(data).encode())
     log.info("Wrote a report of %s edges to %s.", f"{len(table):,}", output)
 
 
 def _settings(edges: Any, summary: PathLike | None) -> dict[str, str]:
     if summary is None:
         return getattr(edges, "attrs", {}).get("summary", {})
-    with blaming(summary):
+    with with_path_in_errors(summary):
         settings = json.loads(Path(summary).expanduser().read_bytes())
         return {name: str(value) for name, value in settings.items()}
 
@@ -67,7 +54,7 @@ def _settings(edges: Any, summary: PathLike | None) -> dict[str, str]:
 def _edges(table: pd.DataFrame) -> dict[str, Any]:
     if not table.attrs.get("ranked_by_row"):
         table = table.sort_values("weight", ascending=False, kind="stable")
-    table = table.head(MOST_EDGES)
+    table = table.head(MAX_EDGES)
     codes, genes = pd.factorize(pd.concat([table["regulator"], table["target"]]))
     return {
         "genes": genes.tolist(),

@@ -1,0 +1,78 @@
+"""A matrix as a grid of lazy blocks."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import accumulate, pairwise, product
+from typing import Any
+
+import numpy as np
+
+from daskgrn.execution.lazy import Lazy, view
+
+Chunks = tuple[tuple[int, ...], tuple[int, ...]]
+
+
+def even_chunks(length: int, size: int) -> tuple[int, ...]:
+    return tuple(min(size, length - start) for start in range(0, length, size))
+
+
+def spans(chunks: Sequence[int]) -> list[np.ndarray]:
+    return [np.arange(start, stop) for start, stop in pairwise(accumulate(chunks, initial=0))]
+
+
+class Grid:
+    """`block(i, j)` gives a block. It is called when that is first needed, and only once."""
+
+    def __init__(self, chunks: Chunks, dtype: Any, block: Callable[[int, int], Lazy]) -> None:
+        self.chunks, self.dtype, self.block = chunks, np.dtype(dtype), cache(block)
+        self.rows, self.columns = map(spans, chunks)  # The positions that each block holds.
+        self.shape = sum(chunks[0]), sum(chunks[1])
+        self.nbytes = self.shape[0] * self.shape[1] * self.dtype.itemsize
+
+    def indices(self) -> list[tuple[int, int]]:
+        return list(product(range(len(self.rows)), range(len(self.columns))))
+
+    def select(self, rows: np.ndarray, columns: np.ndarray) -> Lazy:
+        """A view of `matrix[rows][:, columns]`, not to be changed. Position −1 gives zeros."""
+        pieces = list(product(by_block(rows, self.chunks[0]), by_block(columns, self.chunks[1])))
+        blocks = [self.block(i, j) for (i, *_), (j, *_) in pieces]
+        slices = [tuple(map(_as_slice, (*row[1:], *column[1:]))) for row, column in pieces]
+        return view(_assemble, blocks, slices, (len(rows), len(columns)), self.dtype)
+
+
+def by_block(
+    positions: np.ndarray, chunks: Sequence[int]
+) -> list[tuple[int, np.ndarray, np.ndarray]]:
+    """Each block that `positions` touch, with where they stand in `positions` and in the block."""
+    starts = np.cumsum((0, *chunks))
+    owners = np.searchsorted(starts, positions, side="right") - 1
+    touched = np.flatnonzero(np.bincount(owners + 1)[1:])
+    found = ((int(owner), np.flatnonzero(owners == owner)) for owner in touched)
+    return [(owner, at, positions[at] - starts[owner]) for owner, at in found]
+
+
+def _as_slice(indices: np.ndarray) -> np.ndarray | slice:
+    unbroken = (np.diff(indices) == 1).all()
+    return slice(int(indices[0]), int(indices[-1]) + 1) if unbroken else indices
+
+
+def _assemble(
+    blocks: list[np.ndarray], slices: list[Any], shape: tuple[int, int], dtype: np.dtype
+) -> np.ndarray:
+    matrix = np.zeros(shape, dtype)
+    for block, (to_rows, rows, to_columns, columns) in zip(blocks, slices, strict=True):
+        part = block[rows][:, columns]
+        if part.shape == shape:
+            return np.ascontiguousarray(part)
+        if not isinstance(to_rows, slice) and not isinstance(to_columns, slice):
+            to_rows = to_rows[:, None]
+        matrix[to_rows, to_columns] = part
+    return matrix
+
+
+def transposed(block: np.ndarray) -> np.ndarray:
+    """A contiguous copy, made in strips that stay in the cache."""
+    result = np.empty(block.shape[::-1], block.dtype)
+    for start in range(0, len(block), 16):
+        result[:, start : start + 16] = block[start : start + 16].T
+    return result

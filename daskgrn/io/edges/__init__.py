@@ -1,0 +1,1 @@
+"""Edge tables, read from and laid out for other tools."""

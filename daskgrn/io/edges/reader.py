@@ -1,0 +1,172 @@
+"""Rankings and gold standards, from our files and other tools'."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from daskgrn.errors import InputError, first_few
+from daskgrn.io.files import extension, with_path_in_errors
+from daskgrn.io.tables import read_table
+from daskgrn.io.text import is_number, word
+from daskgrn.options import PathLike
+
+MAX_COLUMNS = 1000
+# The labels that other tools give our three columns, the most telling first.
+LABELS = {
+    "regulator": (
+        *("regulator", "tf", "transcriptionfactor", "sourcegenesymbol", "source", "gene1", "genea"),
+        *("from", "node1", "regulatorygene", "tfname", "regulatorname", "regulatorvalues"),
+    ),
+    "target": (
+        *("targetgenesymbol", "target", "targetgene", "gene2", "geneb", "to", "node2"),
+        *("targetname", "targetvalues", "tg", "gene"),
+    ),
+    "weight": ("weight", "importance", "edgeweight", "likelihood", "score", "mi", "mivalues"),
+}
+_GOLD_LABELS = ("label", "edge", "isedge", "gold", "truth", "value", "type", "sign")
+_GOLD_MARKS = {
+    **dict.fromkeys(("+", "-", "+-", "-+", "+/-", "?", "true", "yes"), "1"),
+    **dict.fromkeys(("false", "no"), "0"),
+}
+
+
+def read_edges(source: PathLike | pd.DataFrame, *, gold: bool = False) -> pd.DataFrame:
+    """A table of regulator, target and weight, then the source's other columns.
+
+    In a gold standard the weight is 1 for an edge and 0 for a listed non-edge. In a ranking it is
+    the source's own, and `attrs["ranked_by_row"]` says that the order of the rows is the ranking:
+    so it is with no header, with no weights, and with signed weights in order of size.
+    """
+    if isinstance(source, pd.DataFrame):
+        return _edges(source, gold, has_header=True)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"Edges must be a path or a DataFrame; got {type(source).__name__}.")
+    with with_path_in_errors(source):
+        if extension(source) in (".parquet", ".pq"):
+            return _edges(pd.read_parquet(Path(source)), gold, has_header=True)
+        if extension(source) == ".sif":
+            return _edges(_read_sif(source), gold, has_header=True)
+        if extension(source) == ".graphml":
+            raise InputError("GraphML is written but not read. Give the edges as a table.")
+        cells, has_header = _read_text(source)
+        return _edges(cells, gold, has_header, from_text=True)
+
+
+def _read_text(path: PathLike) -> tuple[pd.DataFrame, bool]:
+    def names_both_ends(row: list[str]) -> bool:
+        return all(set(map(word, row)) & set(LABELS[end]) for end in ("regulator", "target"))
+
+    table = read_table(path, names_both_ends, "\t;, |")
+    if not 2 <= table.width <= MAX_COLUMNS:
+        raise InputError(
+            f"Its lines have {table.width:,} field(s). An edge is a regulator, a target "
+            "and perhaps a weight, separated by tabs or commas."
+        )
+    cells = table.frame()
+    if table.header or len(cells) < 2:
+        return cells, bool(table.header)
+    top, below = cells.iloc[0].tolist(), cells.iloc[1:6]
+    numeric = (top[at] for at in range(2, table.width) if all(map(is_number, below[at])))
+    if any(label.replace("_", "").isalpha() and len(label) > 3 for label in numeric):
+        return cells[1:].set_axis(top, axis=1), True
+    return cells, False
+
+
+def _read_sif(path: PathLike) -> pd.DataFrame:
+    """Each line is a gene, a kind of interaction and any number of targets."""
+    rows = read_table(path, separators="\t ").rows()
+    edges = [(row[0], target, row[1]) for row in rows for target in row[2:] if target]
+    return pd.DataFrame(edges, columns=["regulator", "target", "interaction"])
+
+
+def _edges(
+    table: pd.DataFrame, gold: bool, has_header: bool, from_text: bool = False
+) -> pd.DataFrame:
+    regulator, target, weight = _roles(table, gold)
+    ends = {"regulator": table.iloc[:, regulator], "target": table.iloc[:, target]}
+    edges = pd.DataFrame({end: _names(names, end) for end, names in ends.items()})
+    cells = None if weight is None else table.iloc[:, weight]
+    weights = np.ones(len(edges)) if cells is None else _weights(cells, edges, gold)
+    edges["weight"] = (weights != 0).astype(float) if gold else weights
+    for at, (label, column) in enumerate(table.items()):
+        if at not in (regulator, target, weight) and label not in ("", *edges) and has_header:
+            edges[label] = (_numbers_if_all(column.astype(object)) if from_text else column).array
+    signed = weights.min(initial=0) < 0 and (np.diff(np.abs(weights)) <= 0).all()
+    by_row = table.attrs.get("ranked_by_row") or not has_header or cells is None or signed
+    edges.attrs = {**table.attrs, "ranked_by_row": bool(by_row and not gold)}
+    return edges
+
+
+def _roles(table: pd.DataFrame, gold: bool) -> tuple[int, int, int | None]:
+    """The positions of the regulator, the target and the weight: by label, else by order."""
+    words = [word(label) for label in table.columns]
+    labels = {**LABELS, "weight": LABELS["weight"] + _GOLD_LABELS * gold}
+    regulator, target, weight = (
+        next((words.index(label) for label in known if label in words), None)
+        for known in labels.values()
+    )
+    free = [at for at, label in enumerate(words) if label not in ("", "unnamed0")]
+    if regulator is None or target is None:
+        if len(free) < 2:
+            raise InputError(
+                f"Edges need a regulator and a target; got {first_few(table.columns)}."
+            )
+        regulator, target = free[:2]
+    others = [at for at in free if at not in (regulator, target)]
+    if weight is None and others and _holds_weights(table.iloc[:, others[0]]):
+        weight = others[0]
+    return regulator, target, weight
+
+
+def _holds_weights(column: pd.Series) -> bool:
+    cells = column.head(100).astype(str).str.lower().str.replace(",", ".")
+    cells = cells.map(lambda cell: _GOLD_MARKS.get(cell, cell))
+    return bool(pd.to_numeric(cells, errors="coerce").notna().any())
+
+
+def _names(column: pd.Series, end: str) -> pd.Series:
+    blank = (column.isna() | (column == "")).to_numpy(bool)
+    if blank.any():
+        raise InputError(
+            f"Edge number {blank.argmax() + 1:,} has no {end}. Name it or remove the row. "
+            "(pandas needs keep_default_na=False to read a gene named NA.)"
+        )
+    codes, distinct = pd.factorize(column)  # Millions of edges share a few thousand names.
+    return pd.Series(distinct.astype(str).array.take(codes))
+
+
+def _weights(cells: pd.Series, edges: pd.DataFrame, gold: bool) -> np.ndarray:
+    if gold and not _holds_weights(cells):  # Kinds of edge, such as "activation".
+        return np.ones(len(cells))
+    with suppress(ValueError, TypeError):  # Plain numbers in text need no look at each cell.
+        cells = cells.astype("float64[pyarrow]") if cells.dtype.kind == "U" else cells
+    if cells.dtype.kind in "biuf":
+        weights = cells.to_numpy(float, na_value=np.nan)
+    else:
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        weights = np.array([_number(str(cell), gold) for cell in distinct], float)[codes]
+    if not (finite := np.isfinite(weights)).all():
+        at = finite.argmin()
+        raise InputError(
+            f"Edge number {at + 1:,} ({edges['regulator'][at]} → {edges['target'][at]}) has the "
+            f"weight {str(cells.iloc[at])[:40]!r}. It must be a finite number"
+            + (", 0 for a non-edge, or + or -." if gold else ".")
+        )
+    return weights
+
+
+def _number(cell: str, gold: bool) -> float:
+    with suppress(ValueError):
+        return float(_GOLD_MARKS.get(cell.lower(), cell) if gold else cell.replace(",", "."))
+    return np.nan
+
+
+def _numbers_if_all(column: pd.Series) -> pd.Series:
+    if len(column) and column.isin(["true", "false"]).all():
+        return column == "true"
+    with suppress(ValueError):
+        return pd.to_numeric(column)
+    return column

@@ -1,0 +1,1 @@
+"""Readers of expression. Each gives a `RawMatrix`, which `gathering` makes an Expression."""

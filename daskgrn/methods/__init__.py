@@ -1,0 +1,1 @@
+"""Network methods, which turn MI into scores: a file for each."""

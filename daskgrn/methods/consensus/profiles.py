@@ -1,0 +1,92 @@
+"""Each gene as a short vector, such that dot products are correlations.
+
+With few samples the vector is the standardised gene. With many, it is the gene's projection on
+a set of anchor genes, which keeps every correlation with an anchor exact. The regulators are the
+first anchors, so all samples still count where it matters, and sparse data is never dense at once.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from daskgrn.execution.lazy import shared, task
+from daskgrn.execution.store import Part
+from daskgrn.execution.workspace import Workspace
+from daskgrn.expression import Expression
+from daskgrn.seeds import generator
+
+# BLAS rounds by the shapes that it is given, so no size here may depend on the machine.
+LONGEST_VECTOR = 2048  # Room for all human transcription factors.
+GENES_PER_TASK = 1024
+HELD_VALUES = 1 << 25
+SMALLEST_EIGENVALUE = 1e-4  # Well above the rounding error of float32 correlations.
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    vectors: np.ndarray
+    means: np.ndarray
+    deviations: np.ndarray
+    # The data, if there are more regulators than anchors: their correlations must come from it.
+    expression: Expression | None
+
+
+def gene_profiles(
+    expression: Expression, regulators: np.ndarray, workspace: Workspace, name: str, seed: int
+) -> Profiles:
+    """Of genes that all vary. `regulators` are positions among them."""
+    expression = expression.without_table()
+    genes, anchors, anchor_data = len(expression.genes), None, None
+    if len(expression.samples) > min(genes, LONGEST_VECTOR):
+        drawn = generator(seed, "anchors").permutation(genes)
+        regulators_first = drawn[np.argsort(~np.isin(drawn, regulators), kind="stable")]
+        anchors = np.sort(regulators_first[:LONGEST_VECTOR])
+        anchor_data = shared(expression.select(genes=anchors))
+    tasks = [task(_describe, block, anchor_data) for block in expression.blocks(GENES_PER_TASK)]
+    parts = workspace.run_checkpointed(f"{name}-profiles", tasks, "Gene profiles")
+    vectors, means, deviations = (
+        np.concatenate([part.pop(field) for part in parts])
+        for field in ("vectors", "means", "deviations")
+    )
+    if anchors is None:
+        return Profiles(vectors, means, deviations, None)
+    eigenvalues, axes = np.linalg.eigh(vectors[anchors].astype(float))
+    spanned = eigenvalues > SMALLEST_EIGENVALUE
+    vectors = vectors @ (axes[:, spanned] / np.sqrt(eigenvalues[spanned])).astype(np.float32)
+    return Profiles(
+        vectors, means, deviations, expression if len(regulators) > len(anchors) else None
+    )
+
+
+def correlations(rows: Expression, columns: Expression) -> np.ndarray:
+    size = max(2, HELD_VALUES // len(rows.samples))
+
+    def against_rows(block: Expression) -> np.ndarray:
+        held = _standardised(block)
+        return np.vstack([_standardised(piece) @ held.T for piece in rows.blocks(size // 2)])
+
+    return np.hstack([against_rows(block) for block in columns.blocks(size)])
+
+
+def _describe(block: Expression, anchors: Expression | None) -> Part:
+    means, deviations = np.hstack([_centred(values)[1:] for values, _ in block.slabs()])
+    vectors = _standardised(block) if anchors is None else correlations(block, anchors)
+    return {"vectors": vectors, "means": means, "deviations": deviations}
+
+
+def _standardised(block: Expression) -> np.ndarray:
+    vectors, done = np.empty((len(block.genes), len(block.samples)), np.float32), 0
+    for values, _ in block.slabs():
+        vectors[done : done + len(values)] = _centred(values)[0]
+        done += len(values)
+    return vectors
+
+
+def _centred(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each gene centred and scaled to length 1, its mean and its standard deviation."""
+    means, ranges = values.mean(1), np.ptp(values, axis=1)
+    centred = values - means[:, None]
+    centred /= ranges[:, None]  # So that no unit makes the squares overflow or vanish.
+    lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred))
+    centred /= lengths[:, None]
+    return centred, means, ranges * lengths / np.sqrt(values.shape[1])

@@ -1,1 +1,0 @@
-"""Network methods: block tasks from MI to scores, and from scores to ranked edges."""

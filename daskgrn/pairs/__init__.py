@@ -1,0 +1,1 @@
+"""Matrices of values for pairs of genes: their tiles, their operations and their ranking."""

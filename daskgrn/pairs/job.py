@@ -1,0 +1,85 @@
+"""The MI that a run asks for, and its place in the run's store."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from daskgrn.components import name_of, settings_of
+from daskgrn.errors import InputError
+from daskgrn.estimators.base import Estimator
+from daskgrn.execution.store import Store, StoredMatrix
+from daskgrn.execution.workers import check_visible
+from daskgrn.execution.workspace import Workspace, open_workspace, work_name
+from daskgrn.expression import Expression
+from daskgrn.options import PathLike
+from daskgrn.pairs.matrix import PairMatrix, gene_index
+from daskgrn.pairs.tiles import mi_tiles
+
+DIMENSIONS = ("regulator", "target")
+_CHECKED_GENES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class MiJob:
+    expression: Expression
+    regulators: np.ndarray | None  # Sorted positions among the genes; None for all.
+    estimator: Estimator
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.arange(len(self.expression.genes)) if self.regulators is None else self.regulators
+
+    def settings(self) -> dict[str, Any]:
+        return {"estimator": name_of(type(self.estimator)), **settings_of(self.estimator)}
+
+    def workspace(self, store: PathLike | None) -> AbstractContextManager[Workspace]:
+        def identity() -> dict[str, Any]:
+            rows = self.rows.tolist()
+            listed = "all" if self.regulators is None else work_name(str(len(rows)), f"({rows},)")
+            return self.expression.identity("mi", self.settings() | {"regulators": listed})
+
+        return open_workspace(store, identity)
+
+    def matrix(self, workspace: Workspace | None = None, name: str = "mi") -> PairMatrix:
+        """Lazy MI, or with a workspace MI that is computed now, for several passes to read."""
+        store = workspace.store if workspace else None
+        stored = store.matrix(name) if store else None
+        if stored:
+            self._check_definition(stored)
+        shape = stored.array.chunks if stored else None
+        mi = mi_tiles(self.expression, self.estimator, self.rows, shape)
+        if store and name == "mi":
+            for dimension, names in zip(DIMENSIONS, (mi.regulators, mi.targets), strict=True):
+                store.save_labels(dimension, names.to_numpy())
+        return mi.persist(workspace, name, "Mutual information")
+
+    def _check_definition(self, stored: StoredMatrix) -> None:
+        """Compute a few stored pairs again, since the code may have changed under its name."""
+        grid = stored.grid()
+        if not (index := next((index for index in grid.indices() if stored.has(*index)), None)):
+            return
+        block = stored.read(*index)
+        rows, columns = (np.argsort(-block.max(axis))[:_CHECKED_GENES] for axis in (1, 0))
+        regulators, targets = self.rows[grid.rows[index[0]][rows]], grid.columns[index[1]][columns]
+        genes = np.union1d(regulators, targets)
+        some = self.expression.select(genes=genes)
+        again = mi_tiles(some, self.estimator, genes.searchsorted(np.sort(regulators))).to_numpy()
+        again = again[regulators.argsort().argsort()][:, genes.searchsorted(targets)]
+        # Another processor rounds differently, and may tip a few of kNN's counts.
+        if np.isclose(again, block[rows][:, columns], rtol=1e-4, atol=2e-5).mean() < 0.75:
+            raise InputError(
+                f"{stored.url} holds other values than this data and estimator give: one of the "
+                "two has changed since it was made. Use another store, or delete that one."
+            )
+
+
+def stored_mi(store: Store) -> PairMatrix:
+    """The MI in a run's store, read lazily."""
+    header, stored = store.header(), store.matrix("mi")
+    regulators, targets = (gene_index(store.load_labels(name)) for name in DIMENSIONS)
+    if not (stored and len(regulators) and len(targets)):
+        raise InputError(f"{store.url} holds no MI. Run the command that made it again.")
+    check_visible(f"{store.url}/zarr.json", store.url)
+    return PairMatrix(stored.grid(), regulators, targets, header["settings"]["regulators"] == "all")

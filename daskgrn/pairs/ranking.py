@@ -1,0 +1,122 @@
+"""From scores to ranked edges, without gathering the matrix."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from daskgrn.errors import check_integer
+from daskgrn.execution.lazy import task, tree_reduce
+from daskgrn.execution.running import compute
+from daskgrn.options import Top
+from daskgrn.pairs.matrix import PairMatrix, PerColumn, PerRow
+
+
+class Ranked(NamedTuple):
+    """Edges as their weights and their indices in the flattened matrix, which break ties."""
+
+    weights: np.ndarray
+    indices: np.ndarray
+
+
+def edge_count(top: Top | None, pairs: int) -> int:
+    if top in ("all", None):
+        return pairs
+    return min(pairs, check_integer("top", top, 1, other='"all" or '))
+
+
+def edge_table(matrix: PairMatrix, ranked: Ranked, undirected: bool) -> pd.DataFrame:
+    rows, columns = np.divmod(ranked.indices, len(matrix.targets))
+    names = {"regulator": matrix.regulators.values[rows], "target": matrix.targets.values[columns]}
+    table = pd.DataFrame({**names, "weight": ranked.weights}, copy=False)
+    if undirected:  # A column outlives a merge or a file, and the attribute a choice of columns.
+        table["undirected"] = True
+    table.attrs["directed"] = not undirected
+    return table
+
+
+def best_edges(matrix: PairMatrix, count: int, undirected: bool) -> Ranked:
+    return next(ranked_pages(matrix, count, count, undirected))
+
+
+def ranked_pages(matrix: PairMatrix, count: int, page: int, undirected: bool) -> Iterator[Ranked]:
+    """The best `count` edges in order, at most `page` at a time. Each page is one pass."""
+    grid, after = (each_pair_once(matrix) if undirected else matrix).grid, None
+    bands = [[grid.block(i, j) for j in range(len(grid.columns))] for i in range(len(grid.rows))]
+    while True:
+        size = min(count, page)
+        parts = [task(_best_of_band, bands[i], r[0], size, after) for i, r in enumerate(grid.rows)]
+        (found,) = compute([tree_reduce(_best_of, parts, size)], "Ranking edges")
+        order = np.lexsort((found.indices, -found.weights))
+        yield Ranked(found.weights[order], found.indices[order])
+        count -= size
+        if len(order) < size or not count:
+            return
+        after = found.weights[order[-1]], found.indices[order[-1]]
+
+
+def each_pair_once(matrix: PairMatrix) -> PairMatrix:
+    """The scores with each pair's weaker direction, or on a tie its later one, set to 0."""
+    rows = PerRow(np.arange(len(matrix.regulators)))
+    return matrix.map_blocks(_stronger_direction, matrix.mirrored(), rows, PerColumn(matrix.row_of))
+
+
+def _stronger_direction(
+    block: np.ndarray, reverse: np.ndarray, rows: np.ndarray, rows_of_targets: np.ndarray
+) -> np.ndarray:
+    return block * np.where(rows[:, None] < rows_of_targets, block >= reverse, block > reverse)
+
+
+def _best_of_band(
+    band: list[np.ndarray], first_row: int, count: int, after: tuple[float, int] | None
+) -> Ranked:
+    width, first_column = sum(block.shape[1] for block in band), 0
+    parts, held, floor = [], 0, np.finfo(band[0].dtype).smallest_subnormal
+    for block in band:
+        wanted = block >= floor if after is None else (block >= floor) & (block <= after[0])
+        inside = np.flatnonzero(wanted)
+        rows, columns = np.divmod(inside, block.shape[1])
+        found = Ranked(block.ravel()[inside], (rows + first_row) * width + columns + first_column)
+        if after is not None:
+            later = (found.weights < after[0]) | (found.indices > after[1])
+            found = Ranked(found.weights[later], found.indices[later])
+        parts.append(found)
+        held += len(found.indices)
+        first_column += block.shape[1]
+        if held >= 2 * count:
+            parts, held = [_best_of(parts, count)], count
+            floor = parts[0].weights.min()
+    return _best_of(parts, count)
+
+
+def _best_of(parts: list[Ranked], count: int) -> Ranked:
+    weights, indices = (np.concatenate(field) for field in zip(*parts, strict=True))
+    if len(weights) <= count:
+        return Ranked(weights, indices)
+    floor = np.partition(weights, -count)[-count]
+    above, tied = np.flatnonzero(weights > floor), np.flatnonzero(weights == floor)
+    room = count - len(above)
+    chosen = np.concatenate([above, tied[np.argpartition(indices[tied], room - 1)[:room]]])
+    return Ranked(weights[chosen], indices[chosen])
+
+
+def strongest_in_rows(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns and values of each row's `count` largest, largest first; ties by column."""
+    columns = np.empty((len(values), count), np.int32)
+    for row, found in zip(values, columns, strict=True):
+        above = np.flatnonzero(row >= np.partition(row, -count)[-count])
+        found[:] = above[np.argsort(-row[above], kind="stable")[:count]]
+    return columns, np.take_along_axis(values, columns, axis=1)
+
+
+def strongest_targets(mi: PairMatrix, count: int) -> np.ndarray:
+    """For each regulator, the columns of its `count` strongest other genes, strongest first."""
+    count = min(count, len(mi.targets) - 1)
+    found = mi.per_row(_strongest_others, PerRow(mi.column_of), count)
+    return compute([found], "Finding neighbours")[0]
+
+
+def _strongest_others(band: np.ndarray, own: np.ndarray, count: int) -> np.ndarray:
+    others = np.where(own[:, None] == np.arange(band.shape[1]), -np.inf, band)
+    return strongest_in_rows(others, count)[0]

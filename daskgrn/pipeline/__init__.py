@@ -1,0 +1,1 @@
+"""Whole jobs: their steps in order, from the input to the output."""

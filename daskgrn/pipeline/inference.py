@@ -1,0 +1,182 @@
+"""The jobs `infer`, `network` and `mutual_information`. Each takes its public keywords."""
+
+import json
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from daskgrn.components import make
+from daskgrn.errors import InputError, aligned, check_choice, check_integer
+from daskgrn.estimators.presets import paper_preset
+from daskgrn.execution.workspace import Workspace, open_workspace, work_name
+from daskgrn.io.edges.writer import check_gene_names
+from daskgrn.io.names import match_names, read_names
+from daskgrn.io.output import check_destination, check_file_destination, open_output
+from daskgrn.io.writers import check_output
+from daskgrn.methods.background import complete_store, target_background
+from daskgrn.methods.base import Context
+from daskgrn.options import BACKGROUND, SEED, Preset, from_keywords
+from daskgrn.pairs.job import MiJob
+from daskgrn.pairs.ranking import Ranked, best_edges, edge_count
+from daskgrn.pipeline import saved_mi, summary
+from daskgrn.pipeline.edge_output import PAGE, EdgeOutput
+from daskgrn.pipeline.scoring import Scored, Scoring, scores_of
+from daskgrn.preprocess.covariates import without_covariates
+from daskgrn.preprocess.loading import load_expression
+from daskgrn.stats.bootstrap import MAX_BOOTSTRAPS, edge_support, subsample_size
+from daskgrn.stats.independence.cost import check_samples
+
+log = logging.getLogger("daskgrn")
+
+Keywords = Mapping[str, Any]
+_INPUTS = "expression regulators covariates sample_table mi gold pairs given sets store"
+
+
+def input_files(keywords: Keywords) -> list[Any]:
+    """What an output must not replace."""
+    return [keywords.get(name) for name in _INPUTS.split()]
+
+
+def load_job(keywords: Keywords, estimator: Any) -> MiJob:
+    seed = check_integer("seed", keywords.get("seed", SEED), 0)
+    names = None if keywords["regulators"] is None else read_names(keywords["regulators"])
+    expression = load_expression(keywords["expression"], **{**keywords, "regulators": names})
+    if keywords.get("covariates") is not None:
+        expression = without_covariates(expression, keywords["covariates"], seed)
+    rows = None if names is None else match_names(names, expression.genes)
+    return MiJob(expression, rows, estimator)
+
+
+def mutual_information(keywords: Keywords) -> Any:
+    estimator = make("estimator", keywords["estimator"], keywords)
+    choice = make("method", "clr", keywords).background
+    store, table = keywords["store"], keywords["output"]
+    if saved_mi.is_store_name(table):
+        if store not in (None, table):
+            raise InputError(f"{table} is itself a store that resumes, so leave out `store`.")
+        if "://" not in str(table):
+            check_destination(table, input_files({**keywords, "store": None}))
+        store, table = table, None
+    elif table is not None:
+        check_output(table, input_files(keywords))
+    job = load_job(keywords, estimator)
+    if store is not None or table is not None:
+        with job.workspace(store) as workspace:
+            mi = job.matrix(workspace)
+            if table is not None:
+                saved_mi.write_mi_table(mi, table)
+            if store is not None:
+                background = target_background(Context(job, workspace), choice)
+        log.info(aligned(summary.describe_job(job) | {"MI": f"in {table or store}"}))
+    if store is None:
+        mi, background = job.matrix(), target_background(Context(job), choice)
+    return saved_mi.as_labelled_mi(mi, background)
+
+
+def infer(keywords: Keywords) -> Any:
+    start, method = time.perf_counter(), make("method", keywords["method"], keywords)
+    scoring = from_keywords(Scoring, {**keywords, "method": method})
+    if keywords["preset"] is not None:
+        check_choice("preset", keywords["preset"], Preset)
+        keywords = {**keywords, **paper_preset(keywords)}
+    estimator = make("estimator", keywords["estimator"], keywords)
+    subsamples = check_integer("bootstraps", keywords["bootstraps"], 0, MAX_BOOTSTRAPS)
+    tests = check_integer("citest", keywords["citest"], 0, PAGE)
+    wanted, summary_file = from_keywords(EdgeOutput, keywords), keywords["summary"]
+    wanted.check(input_files(keywords))
+    if summary_file is not None:
+        check_file_destination(summary_file, [*input_files(keywords), wanted.output])
+    job = load_job(keywords, estimator)
+    if wanted.output is not None:
+        check_gene_names(job.expression.genes, wanted.output, wanted.format)
+    if subsamples:
+        subsample_size(len(job.expression.samples))
+    if tests:
+        check_samples(len(job.expression.samples))
+    with job.workspace(keywords["store"]) as workspace:
+        scored = scoring.run(job, workspace)
+        complete_store(Context(job, workspace))
+        pages = wanted.pages(scored)
+        if subsamples:
+            pages = _supported_edges(job, scoring, scored, subsamples, wanted, workspace)
+        if tests:
+            pages = _with_independence_tests(pages, tests, job, keywords, workspace)
+        edges, count = wanted.deliver(pages, job.expression)
+    about = summary.describe_job(job) | summary.describe_scoring(scoring, scored)
+    about |= summary.describe_edges(wanted, count, start)
+    if summary_file is not None:
+        with open_output(summary_file) as file:
+            file.write(json.dumps(about, indent=2).encode() + b"\n")
+    return summary.finish(edges, count, about, scored, bool(subsamples))
+
+
+def network(keywords: Keywords) -> Any:
+    start, method = time.perf_counter(), make("method", keywords["method"], keywords)
+    wanted, source = from_keywords(EdgeOutput, keywords), keywords["mi"]
+    wanted.check([source])
+    mi, background = saved_mi.read_mi(source), None
+    if hasattr(method, "background"):
+        choice = (
+            keywords["background"] if isinstance(keywords["method"], str) else method.background
+        )
+        background = saved_mi.read_background(source, mi, choice)
+    with open_workspace() as workspace:
+        scored = Scored(scores_of(method, mi, Context(None, workspace, SEED, background)), mi)
+        edges, count = wanted.deliver(wanted.pages(scored), None)
+    about = {"MI": f"{len(mi.regulators):,} regulators × {len(mi.targets):,} targets"}
+    about |= summary.describe_scoring(Scoring(method), scored)
+    about |= summary.describe_edges(wanted, count, start)
+    return summary.finish(edges, count, about, scored, False)
+
+
+def _supported_edges(
+    job: MiJob,
+    scoring: Scoring,
+    scored: Scored,
+    subsamples: int,
+    wanted: EdgeOutput,
+    workspace: Workspace,
+) -> Iterator[pd.DataFrame]:
+    top, undirected = edge_count(wanted.top, scored.mi.size), wanted.undirected
+    decisive = getattr(scoring.method, "subsamples_decide", False)
+    count = scored.mi.size if decisive else top
+    background = getattr(scoring.method, "background", BACKGROUND)
+    name = work_name("subsamples", f"({scoring.key}, {background!r}, {count}, {undirected})")
+    find = partial(_edge_indices, scoring, count, undirected)
+    tally = partial(edge_support, job, find, subsamples, scoring.seed, workspace, name)
+    if decisive:
+        indices = (found := tally(None)).consensus()
+        weights = scored.mi.values_at(*np.divmod(indices, len(scored.mi.targets)), "Looking up MI")
+        best = np.argsort(-weights, kind="stable")[: min(top, np.count_nonzero(weights))]
+        ranked = Ranked(weights[best], indices[best])
+        extra = {"support_p_value": found.p_values(ranked.indices)}
+    else:
+        ranked, extra = best_edges(scored.scores, top, undirected), {}
+        found = tally(ranked.indices)
+    yield wanted.table(scored, ranked).assign(support=found.shares(ranked.indices), **extra)
+
+
+def _edge_indices(
+    scoring: Scoring, count: int, undirected: bool, job: MiJob, workspace: Workspace
+) -> np.ndarray:
+    return best_edges(scoring.run(job, workspace).scores, count, undirected).indices
+
+
+def _with_independence_tests(
+    pages: Iterator[pd.DataFrame], count: int, job: MiJob, keywords: Keywords, workspace: Workspace
+) -> Iterator[pd.DataFrame]:
+    """Edges past the first `count` get empty cells."""
+    from daskgrn.stats.independence.citest import IndependenceTest  # SciPy's statistics are slow.
+
+    columns = ["statistic", "p_value", "q_value", "p_max", "reliability", "reliable"]
+    for number, page in enumerate(pages):
+        tests = pd.DataFrame(columns=columns, dtype=float)
+        if number == 0 and len(page):
+            test = IndependenceTest(job.expression, page.head(count), seed=keywords["seed"])
+            tests = test.run(workspace)[columns]
+        yield page.assign(**tests.astype({"reliable": "boolean"}).add_prefix("ci_"))

@@ -1,0 +1,70 @@
+"""From MI to scores: a network method, with the test of significance."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from daskgrn.components import name_of, settings_of
+from daskgrn.errors import InputError, check_integer, check_number
+from daskgrn.execution.workspace import Workspace
+from daskgrn.methods.base import Context, Method
+from daskgrn.options import SEED
+from daskgrn.pairs.job import MiJob
+from daskgrn.pairs.matrix import PairMatrix
+from daskgrn.stats.fdr import Significance, significance_of
+
+
+class Scored(NamedTuple):
+    scores: PairMatrix
+    mi: PairMatrix
+    significance: Significance | None = None
+
+
+@dataclass(frozen=True)
+class Scoring:
+    method: Method
+    fdr: float | None = None
+    pvalue: float | None = None
+    seed: int = SEED
+
+    def __post_init__(self) -> None:
+        check_integer("seed", self.seed, 0)
+        for option, limit in self.limits.items():
+            check_number(option, limit, 0, 1)
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """The limits on significance that apply: those given, or the method's own."""
+        given = {k: v for k, v in {"fdr": self.fdr, "pvalue": self.pvalue}.items() if v is not None}
+        default = getattr(self.method, "default_fdr", None)
+        return given or ({} if default is None else {"fdr": default})
+
+    @property
+    def key(self) -> str:
+        """What names this scoring's stored work, in the form that the store's format 1 fixed."""
+        parts: dict[str, Any] = {"name": name_of(type(self.method)), "eps": 0, "tau": 0}
+        parts |= {"threshold": 0, **settings_of(self.method)}
+        parts |= {"fdr": self.fdr, "pvalue": self.pvalue, "seed": self.seed}
+        parts |= {"revision": r} if (r := getattr(self.method, "revision", None)) else {}
+        listed = (f"{name}={value!r}" for name, value in parts.items() if name != "background")
+        return f"Method({', '.join(listed)})"
+
+    def run(self, job: MiJob, workspace: Workspace) -> Scored:
+        """From expression to lazy scores."""
+        mi, context = job.matrix(workspace), Context(job, workspace, self.seed)
+        if not (limits := self.limits):
+            return Scored(scores_of(self.method, mi, context), mi)
+        fdr, pvalue = limits.get("fdr", 1), limits.get("pvalue", 1)
+        tested = significance_of(job, mi, fdr, pvalue, self.seed, workspace)
+        if getattr(self.method, "needs_significant_mi", False):
+            return Scored(scores_of(self.method, tested.masked(mi), context), mi, tested)
+        return Scored(tested.masked(scores_of(self.method, mi, context)), mi, tested)
+
+
+def scores_of(method: Method, mi: PairMatrix, context: Context) -> PairMatrix:
+    """The method alone, without a test of significance."""
+    scores = method.score(mi, context)
+    if not isinstance(scores, PairMatrix):
+        raise InputError(f"A method's score must return a PairMatrix, not {type(scores).__name__}.")
+    if type(method).__module__.startswith("daskgrn."):
+        return scores
+    return scores.reindex_like(mi).checked()

@@ -1,0 +1,119 @@
+"""Remove the effect of batches and other covariates from each gene."""
+
+import logging
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from daskgrn.errors import InputError, first_few
+from daskgrn.expression import Expression
+from daskgrn.io.samples import read_sample_table
+from daskgrn.seeds import generator
+
+log = logging.getLogger("daskgrn")
+
+MAX_TERMS = 1000
+# Whole numbers are labels, such as batches 1 to 5, if each has this many samples on average.
+SAMPLES_PER_LABEL = 10
+# A gene with this share of its values at its minimum, as in single cells, is treated by rank.
+TIED_SHARE = 0.1
+
+
+def without_covariates(expression: Expression, covariates: Any, seed: int) -> Expression:
+    design = _design(_table(covariates, expression))
+    design -= design.mean(1, keepdims=True)
+    design /= np.linalg.norm(design, axis=1, keepdims=True).clip(np.finfo(float).tiny)
+    _, strengths, directions = np.linalg.svd(design, full_matrices=False)
+    # Samples with equal covariates form a group, and must get equal fitted values.
+    _, first, group = np.unique(design, axis=1, return_index=True, return_inverse=True)
+    basis = np.ascontiguousarray(directions[strengths > 1e-8][:, first][:, group])
+    return expression.then(_Adjustment(basis, seed))
+
+
+def _table(covariates: Any, expression: Expression) -> pd.DataFrame:
+    """The named columns of the sample table, or else a table of the covariates' own."""
+    names = covariates
+    if isinstance(covariates, str) and not Path(covariates).expanduser().exists():
+        names = [name.strip() for name in covariates.split(",")]
+        if names[0] not in expression.obs and (os.sep in covariates or Path(covariates).suffix):
+            names = None  # A file that is missing.
+    elif not isinstance(names, list | tuple) or len(names) == len(expression.samples):
+        names = None
+    if names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names):
+        return pd.DataFrame(
+            {name: expression.column(name).array for name in names}, expression.samples
+        )
+    return read_sample_table(covariates, expression.samples)
+
+
+def _design(table: pd.DataFrame) -> np.ndarray:
+    """Terms × samples: a row for each numeric covariate, and one for each label."""
+    terms: list[Any] = []
+    described = []
+    for name, column in table.items():
+        if (blank := column.isna().to_numpy()).any():
+            raise InputError(
+                f"The covariate {name} is missing for {first_few(table.index[blank])}."
+            )
+        codes, labels = pd.factorize(column.astype(str), sort=True)
+        as_number = column.dtype.kind in "iuf"
+        if as_number and not np.isfinite(column).all():
+            raise InputError(f"The covariate {name} holds an infinite value.")
+        if as_number and len(labels) <= max(2, len(column) // SAMPLES_PER_LABEL):
+            as_number = bool((column % 1 != 0).any())
+        if len(terms) + (1 if as_number else len(labels)) > min(MAX_TERMS, len(column) // 2):
+            raise InputError(
+                f"With {name}, which has {len(labels):,} values, the covariates have more terms "
+                f"than half the samples or {MAX_TERMS:,}. Leave out names and stray text."
+            )
+        terms += [column] if as_number else [codes == code for code in range(len(labels))]
+        described.append(f"{name} (number)" if as_number else f"{name} ({len(labels)} labels)")
+    log.info("Removing the effect of %s.", ", ".join(described))
+    return np.array(terms, float)
+
+
+@dataclass(frozen=True, eq=False)
+class _Adjustment:
+    basis: np.ndarray  # Orthonormal rows that span the centred covariates.
+    seed: int
+
+    def __call__(self, values: np.ndarray, names: np.ndarray) -> np.ndarray:
+        return np.array([self._adjusted(*gene) for gene in zip(values, names, strict=True)])
+
+    def _adjusted(self, gene: np.ndarray, name: str) -> np.ndarray:
+        if (gene == gene[0]).all():
+            return gene
+        centred = gene - gene.mean()
+        # Not BLAS, whose rounding varies with its threads.
+        fitted = (self.basis * (self.basis * centred).sum(1, keepdims=True)).sum(0)
+        if np.ptp(centred - fitted) <= 1e-9 * np.ptp(gene):  # The covariates explain it all.
+            return np.zeros_like(gene)
+        if (gene == gene.min()).sum() < max(3, TIED_SHARE * len(gene)):
+            return gene - fitted
+        return _matched_across_strata(gene, fitted, generator(self.seed, "covariates", name))
+
+
+def _matched_across_strata(
+    gene: np.ndarray, fitted: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Give samples of like fitted value the whole gene's distribution, keeping their order.
+
+    Subtracting would move each batch's zeros to a level of their own, from which MI would read
+    the batch in every gene.
+    """
+    samples = len(gene)
+    _, stratum, sizes = np.unique(fitted, return_inverse=True, return_counts=True)
+    if len(sizes) > samples // 4:
+        stratum = (sizes.cumsum() - sizes)[stratum] * math.isqrt(samples) // samples
+        sizes = np.bincount(stratum)
+    order = np.lexsort((rng.random(samples), gene, stratum))
+    within = np.arange(samples) - (sizes.cumsum() - sizes)[stratum[order]]
+    quantile = (within + rng.random(samples)) / sizes[stratum[order]]
+    matched = np.empty_like(gene)
+    matched[order] = np.sort(gene)[(quantile * samples).astype(int).clip(max=samples - 1)]
+    return matched

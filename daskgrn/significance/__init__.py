@@ -1,1 +1,0 @@
-"""Which pairs have more MI than shuffled genes of their kind."""

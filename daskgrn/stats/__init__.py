@@ -1,0 +1,1 @@
+"""Statistics of edges: significance, support, signs and conditional independence."""

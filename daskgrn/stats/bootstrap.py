@@ -1,0 +1,88 @@
+"""How often each edge is kept when the network is inferred from subsamples."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from daskgrn.errors import InputError
+from daskgrn.execution.lazy import shared, task
+from daskgrn.execution.resources import cores, within_task
+from daskgrn.execution.store import Part
+from daskgrn.execution.workspace import Workspace, open_workspace
+from daskgrn.pairs.job import MiJob
+from daskgrn.seeds import generator
+
+# A bootstrap sample holds this share of distinct samples. Repeats would break kNN and inflate MI.
+SUBSAMPLE_SHARE = 1 - 1 / math.e
+MAX_BOOTSTRAPS = 100_000
+MIN_SAMPLES = 8
+CONSENSUS_ERROR_RATE = 0.05
+
+# Infers a network, and gives its edges' indices in the flattened matrix.
+EdgeFinder = Callable[[MiJob, Workspace], np.ndarray]
+
+
+class Support(NamedTuple):
+    indices: np.ndarray  # Of edges in the flattened matrix, sorted.
+    counts: np.ndarray
+    subsamples: int
+
+    def shares(self, indices: np.ndarray) -> np.ndarray:
+        return self.counts[np.searchsorted(self.indices, indices)] / self.subsamples
+
+    def p_values(self, indices: np.ndarray) -> np.ndarray:
+        """The chance of such support, had each subsample picked at random among all edges seen."""
+        from scipy.special import bdtrc
+
+        rate = self.counts.mean() / self.subsamples if len(self.counts) else 0
+        return bdtrc(self.counts[np.searchsorted(self.indices, indices)] - 1, self.subsamples, rate)
+
+    def consensus(self) -> np.ndarray:
+        """Edges with significant support after Bonferroni's correction, or that of a majority."""
+        significant = self.p_values(self.indices) * len(self.indices) <= CONSENSUS_ERROR_RATE
+        return self.indices[significant | (2 * self.counts > self.subsamples)]
+
+
+def subsample_size(samples: int) -> int:
+    if samples < MIN_SAMPLES:
+        raise InputError(f"Bootstraps need at least {MIN_SAMPLES} samples; there are {samples}.")
+    return round(SUBSAMPLE_SHARE * samples)
+
+
+def edge_support(
+    job: MiJob,
+    find_edges: EdgeFinder,
+    subsamples: int,
+    seed: int,
+    workspace: Workspace,
+    name: str,
+    watched: np.ndarray | None,
+) -> Support:
+    """Count the subsamples whose edges include each of those `watched`, or any edge."""
+    indices = np.empty(0, np.int64) if watched is None else np.sort(watched)
+    counts = np.zeros(len(indices), np.int64)
+    wave = 8 * cores()  # Tallied as they come, so memory does not grow with their number.
+    for first in range(0, subsamples, wave):
+        numbers, sent = range(first, min(first + wave, subsamples)), shared(job)
+        tasks = [
+            task(_edges, sent, find_edges, seed, n, what=f"subsample {n + 1}") for n in numbers
+        ]
+        label = f"Subsamples {first + 1} to {numbers.stop} of {subsamples}"
+        for part in workspace.run_checkpointed(name, tasks, label, first):
+            if watched is None:
+                new = np.setdiff1d(part["places"], indices, assume_unique=True)
+                at = np.searchsorted(indices, new)
+                indices, counts = np.insert(indices, at, new), np.insert(counts, at, 0)
+            counts += np.isin(indices, part["places"], assume_unique=True)
+    return Support(indices, counts, subsamples)
+
+
+def _edges(job: MiJob, find_edges: EdgeFinder, seed: int, number: int) -> Part:
+    samples, rng = len(job.expression.samples), generator(seed, "subsample", number)
+    chosen = np.sort(rng.choice(samples, subsample_size(samples), replace=False))
+    job = replace(job, expression=job.expression.select(samples=chosen))
+    with within_task(), open_workspace() as workspace:
+        return {"places": np.sort(find_edges(job, workspace))}

@@ -1,0 +1,90 @@
+"""Sort genes into classes whose shuffled MI behaves alike."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from daskgrn.estimators.base import Estimator
+from daskgrn.estimators.scaling import unit_length
+from daskgrn.execution.lazy import task
+from daskgrn.execution.running import compute
+from daskgrn.expression import Expression
+from daskgrn.pairs.tiles import pair_tiles
+from daskgrn.seeds import generator
+
+PROBES = 64  # Shuffled genes that each gene is tried against.
+
+
+@dataclass(frozen=True)
+class _Shuffle:
+    seed: int
+
+    def __call__(self, values: np.ndarray, names: np.ndarray) -> np.ndarray:
+        values = values.copy()
+        for gene, name in zip(values, names, strict=True):
+            gene.sort()  # So that the order of the samples has no say.
+            generator(self.seed, name).shuffle(gene)
+        return values
+
+
+def shuffled(expression: Expression, genes: np.ndarray, seed: int, purpose: str) -> Expression:
+    """Independently shuffled copies of these genes, under names that no real gene has."""
+    names = np.array([f"\0shuffled {purpose} {i}" for i in range(len(genes))], object)
+    return replace(expression.select(genes=genes), genes=names).then(_Shuffle(seed))
+
+
+def evenly(items: np.ndarray, count: int) -> np.ndarray:
+    """`count` of the items at even steps, repeated if they are too few."""
+    return items[(2 * np.arange(count) + 1) * len(items) // (2 * count)]
+
+
+def classify(
+    expression: Expression, estimator: Estimator, count: int, seed: int
+) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+    """At most `count` classes of the genes that vary; each gene's bias, and share off its median.
+
+    The mean MI of two shuffled genes is close to the product of their biases. What is left
+    depends on their outliers and ties, which decide the classes together with the bias.
+    """
+    tasks = [task(Expression.per_gene, block, _shapes) for block in expression.blocks(512)]
+    shapes = np.concatenate(compute(tasks, "Sorting genes by kind"))
+    varying = np.flatnonzero(np.isfinite(shapes[:, 0]))
+    genes = varying[np.lexsort((expression.genes[varying].astype(str), shapes[varying, 0]))]
+    bias, untied = np.zeros(len(shapes)), np.exp(shapes[:, 1])
+    if not len(genes):
+        return [], bias, untied
+    probes = shuffled(expression, evenly(genes, PROBES), seed, "probe")
+    mi = pair_tiles(probes, expression.select(genes=varying), estimator)
+    (means,) = compute([mi.per_column(_column_means)], "Measuring each gene's bias")
+    usual = max(np.sort(means).mean(), 1e-12)
+    bias[varying] = means / np.sqrt(usual)
+    features = np.column_stack([shapes, 2 * np.log(bias / np.sqrt(usual) + 0.1)])
+    return _split(genes, features, count), bias, untied
+
+
+def _shapes(values: np.ndarray) -> np.ndarray:
+    """For each gene, the logarithms of its kurtosis and of its share of values off the median."""
+    ordered = np.sort(values, axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):  # A constant gene gets NaN.
+        kurtosis = np.square(np.square(unit_length(ordered))).sum(1) * values.shape[1]
+        spread = (ordered != ordered[:, [values.shape[1] // 2]]).mean(1)
+        return np.log(np.column_stack([kurtosis, spread]))
+
+
+def _column_means(band: np.ndarray) -> np.ndarray:
+    return band.cumsum(0, dtype=np.float64)[-1] / PROBES  # Summed in one order.
+
+
+def _split(genes: np.ndarray, features: np.ndarray, count: int) -> list[np.ndarray]:
+    """Halve the widest class again and again, so that rare kinds get classes of their own."""
+    classes = [genes]
+    while len(classes) < count:
+        widths = np.array([np.ptp(features[members], axis=0) for members in classes])
+        if widths.max() < 1e-9:
+            break
+        widest, feature = np.unravel_index(widths.argmax(), widths.shape)
+        members = classes.pop(widest)
+        values = features[members, feature]
+        low = values <= (values.min() + values.max()) / 2
+        classes += [members[low], members[~low]]
+    return classes

@@ -1,0 +1,89 @@
+"""Benjamini-Hochberg over every pair, from a histogram of p-values rather than a sorted list."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from daskgrn.execution.lazy import shared, tree_reduce
+from daskgrn.execution.running import compute
+from daskgrn.execution.workspace import Workspace, work_name
+from daskgrn.pairs.job import MiJob
+from daskgrn.pairs.matrix import PairMatrix, PerColumn, PerRow
+from daskgrn.stats.null import HIGHEST_LEVEL, Null, levels_of, p_values, permutation_null
+
+
+@dataclass(frozen=True, eq=False)
+class Significance:
+    mi: PairMatrix
+    null: Null
+    counts: np.ndarray  # Of the pairs tested, at each level.
+    q_by_level: np.ndarray
+    lowest_level: int  # That passes.
+
+    @property
+    def passed(self) -> int:
+        return int(self.counts[self.lowest_level :].sum())
+
+    @property
+    def smallest_q(self) -> float:
+        return float(self.q_by_level[self.counts > 0].min(initial=1))
+
+    def q_values(self, mi: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self.q_by_level[levels_of(self.null, mi, self.mi.column_of[rows], columns)]
+
+    def masked(self, scores: PairMatrix) -> PairMatrix:
+        """The scores of the significant pairs, and 0 for the rest."""
+        genes = PerRow(self.mi.column_of), PerColumn(np.arange(len(self.mi.targets)))
+        return scores.map_blocks(_mask, self.mi, shared(self.null), *genes, self.lowest_level)
+
+
+def significance_of(
+    job: MiJob, mi: PairMatrix, fdr: float, pvalue: float, seed: int, workspace: Workspace
+) -> Significance:
+    """A pair passes if its q-value is at most `fdr` and its p-value at most `pvalue`."""
+    varying = ~job.expression.constant
+    regulators = int(varying[job.rows].sum())
+    pairs = regulators * (int(varying.sum()) - regulators) + regulators * (regulators - 1) // 2
+
+    def tested() -> dict[str, np.ndarray]:
+        null = permutation_null(job.expression, job.estimator, pairs, seed)
+        counts = _count_levels(mi, null)
+        counts[0] = pairs - counts[1:].sum()
+        return null._asdict() | {"counts": counts}
+
+    found = workspace.cached(work_name("null", f"({seed},)"), tested)
+    counts = found.pop("counts")
+    p = p_values(np.arange(len(counts)))
+    as_small = counts[::-1].cumsum()[::-1]
+    q = np.minimum.accumulate(np.minimum(p * max(pairs, 1) / as_small.clip(1), 1))
+    lowest = len(counts) - np.count_nonzero((q <= fdr) & (p <= pvalue))
+    return Significance(mi, Null(**found), counts, q, int(lowest))
+
+
+def _count_levels(mi: PairMatrix, null: Null) -> np.ndarray:
+    columns = np.arange(len(mi.targets))
+    # Two regulators meet twice, and count where the earlier one is the row.
+    last_row = np.where(mi.row_of < 0, len(columns), columns)
+    genes, grid = (PerRow(mi.column_of), PerColumn(columns), PerColumn(last_row)), mi.grid
+    blocks = zip(grid.indices(), mi.each_block(_histogram, shared(null), *genes), strict=True)
+    first, last = mi.column_of[[r[0] for r in grid.rows]], [last_row[c].max() for c in grid.columns]
+    histograms = [histogram for (i, j), histogram in blocks if first[i] < last[j]]
+    return compute([tree_reduce(np.sum, histograms, 0)], "Testing pairs")[0]
+
+
+def _histogram(
+    mi: np.ndarray, null: Null, rows: np.ndarray, columns: np.ndarray, last_row: np.ndarray
+) -> np.ndarray:
+    levels = levels_of(null, mi * (rows[:, None] < last_row), rows[:, None], columns)
+    return np.bincount(levels.ravel(), minlength=HIGHEST_LEVEL + 1)
+
+
+def _mask(
+    scores: np.ndarray,
+    mi: np.ndarray,
+    null: Null,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    lowest: int,
+) -> np.ndarray:
+    return scores * (levels_of(null, mi * (scores > 0), rows[:, None], columns) >= lowest)
