@@ -8,6 +8,28 @@ settings.register_profile("quick", max_examples=20, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail any test or module that skips")
+
+
+def _failed_if_skipped(report, config):
+    # pytest also reports an expected failure as skipped.
+    if config.getoption("--no-skips") and report.skipped and not hasattr(report, "wasxfail"):
+        path, line, reason = report.longrepr
+        report.outcome, report.longrepr = "failed", f"{reason} ({path}:{line}, with --no-skips)"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    return _failed_if_skipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report(collector):
+    return _failed_if_skipped((yield), collector.config)
+
+
 @pytest.fixture
 def daskgrn(tmp_path):
     """Run the command line as a user does, in the test's own folder."""
