@@ -44,6 +44,7 @@ def test_decoupler(written, expression):
     assert_activity_follows_the_regulators(activity, expression)
 
 
+@pytest.mark.isolated
 @pytest.mark.parametrize("name", ["net.tsv", "net.csv", "net.parquet"])
 def test_pyviper(written, expression, name):
     pyviper = pytest.importorskip("pyviper")
@@ -53,6 +54,7 @@ def test_pyviper(written, expression, name):
     assert_activity_follows_the_regulators(activity, expression)
 
 
+@pytest.mark.isolated
 @pytest.mark.parametrize("name", ["adjacencies.tsv", "adjacencies.csv"])
 def test_pyscenic_modules(written, expression, name, monkeypatch):
     monkeypatch.setattr(np, "object", object, raising=False)  # pySCENIC 0.12.1 predates NumPy 1.24.
