@@ -193,6 +193,36 @@ def test_anndata(tmp_path, counts, form):
     np.testing.assert_array_equal(values_of(backed[10:30]), counts[10:30, 2:])
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("centred", [True, False])
+def test_a_scaled_anndata_is_read_from_its_counts_or_raw(tmp_path, counts, centred):
+    data = pytest.importorskip("anndata").AnnData(np.log1p(counts), var=pd.DataFrame(index=GENES))
+    data.layers["counts"], data.raw = sparse.csr_matrix(counts), data
+    data.X = (data.X - centred * data.X.mean(0)) / data.X.std(0)
+    if not centred:
+        data.var["std"] = 1.0
+    data.write_h5ad(tmp_path / "a.h5ad")
+    for source, layer in [(data, "counts"), (tmp_path / "a.h5ad", "counts"), (data[:, 2:], "raw")]:
+        found = load_expression(source)
+        assert f"X is scaled, so {layer!r} was read instead" in found.notes
+        assert found.fingerprint == load_expression(source, layer=layer).fingerprint
+    np.testing.assert_array_equal(values_of(data), data.X)
+    assert "X is scaled" not in str(load_expression(data, layer="X").notes)
+
+
+def test_a_repeated_symbol_is_normal_in_tenx(tmp_path):
+    folder = shutil.copytree(INPUTS / "tenx", tmp_path / "tenx")
+    clean = load_expression(folder, transform="none")
+    lower, higher = clean.genes[:2][np.argsort(clean.dense()[:2].mean(1))]
+    features = gzip.decompress((folder / "features.tsv.gz").read_bytes()).decode()
+    (folder / "features.tsv.gz").write_bytes(
+        gzip.compress(features.replace(lower, higher).encode())
+    )
+    found = load_expression(folder, transform="none")
+    assert list(found.genes) == [f"{higher}-1" if gene == lower else gene for gene in clean.genes]
+    assert len(load_expression(folder, duplicates="first").genes) == len(clean.genes) - 1
+
+
 def test_tenx_hdf5_keeps_only_genes(tmp_path, counts):
     h5py = pytest.importorskip("h5py")
     stored = sparse.csc_array(counts.T)

@@ -1,7 +1,8 @@
 """Checks of names and values, and the remedies that a user may choose."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count, islice
 
 import numpy as np
 
@@ -129,6 +130,8 @@ def _without_repeats(expression: Expression, rule: str) -> Expression:
             f"Repeated gene names: {first_few(repeated)} (the first is gene number {first:,} and "
             f'{second:,}). Rename them, or give `duplicates="first"`, "highest" or "average".'
         )
+    if rule == "rename":
+        return _renamed(expression, [positions[name] for name in repeated])
     groups = list(positions.values())
     if rule == "average":
         source = _Averaged.of(expression, groups)
@@ -143,6 +146,21 @@ def _without_repeats(expression: Expression, rule: str) -> Expression:
     else:
         merged = expression.select(genes=np.array([group[0] for group in groups]))
     return merged.noted(f"{counted(len(repeated), 'repeated gene')} merged ({rule})")
+
+
+def _renamed(expression: Expression, groups: list[list[int]]) -> Expression:
+    """The most expressed feature keeps the symbol, and the others gain -1, -2, … as in Scanpy."""
+    members = np.concatenate(groups)
+    means = expression.select(genes=members).per_gene(lambda values: values.mean(1))
+    mean_of = dict(zip(members, means, strict=True))
+    genes, taken = expression.genes.copy(), set(expression.genes)
+    for group in groups:
+        numbered = (f"{genes[group[0]]}-{number}" for number in count(1))
+        free = (name for name in numbered if name not in taken)
+        others = sorted(group, key=lambda at: -mean_of[at])[1:]
+        genes[others] = list(islice(free, len(others)))
+    note = f"{counted(len(groups), 'repeated symbol')} numbered"
+    return replace(expression, genes=genes).noted(note)
 
 
 @dataclass(frozen=True, eq=False)

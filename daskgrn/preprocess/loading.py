@@ -11,7 +11,7 @@ from daskgrn import options
 from daskgrn.errors import check_choice, check_integer
 from daskgrn.expression import Expression
 from daskgrn.io.expression.raw import Request
-from daskgrn.io.expression.sources import open_source
+from daskgrn.io.expression.sources import has_features, open_source
 from daskgrn.io.files import with_path_in_errors
 from daskgrn.io.samples import read_sample_table
 from daskgrn.preprocess.cleaning import clean
@@ -48,12 +48,15 @@ class Reading:
         """
         if isinstance(source, Expression):
             return source, "none"
-        request = Request(self.genes_in, self.layer, regulators)
+        request = Request(self.genes_in, self.layer, regulators, self.transform == "auto")
+        duplicates = (
+            "rename" if self.duplicates == "refuse" and has_features(source) else self.duplicates
+        )
         with (
             with_path_in_errors(source) if isinstance(source, str | os.PathLike) else nullcontext()
         ):
             expression, earlier = open_source(source, request, scratch)
-            expression, survey = clean(expression, self.missing, self.duplicates, self.min_samples)
+            expression, survey = clean(expression, self.missing, duplicates, self.min_samples)
         if self.sample_table is not None:
             expression = expression.with_columns(
                 read_sample_table(self.sample_table, expression.samples)

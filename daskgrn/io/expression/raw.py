@@ -28,6 +28,7 @@ class Request:
     genes_in: str | None = None
     layer: str | None = None
     regulators: Sequence[str] | None = None
+    avoid_scaled: bool = False  # Read an AnnData's counts or `raw` in place of a scaled X.
     open_files: ExitStack = field(default_factory=ExitStack)  # Closed after the last block.
 
 
@@ -38,6 +39,7 @@ class RawMatrix:
     orientation: Orientation | None  # None until the rows' names settle it.
     notes: tuple[str, ...] = ()
     obs: pd.DataFrame | None = None  # What the source says about its samples, in their order.
+    size: int = 0  # Rows × columns, if that is known before the blocks are read.
 
 
 def as_names(labels: Iterable[Any]) -> list[str]:
@@ -94,7 +96,7 @@ def sliced(
             part = part.compute() if hasattr(part, "compute") else part
             yield Block(row_names[start:stop], _numeric(part))
 
-    return RawMatrix(column_names, blocks(), orientation)
+    return RawMatrix(column_names, blocks(), orientation, size=len(row_names) * len(column_names))
 
 
 def _numeric(values: Any) -> Any:

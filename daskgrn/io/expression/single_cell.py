@@ -1,7 +1,9 @@
 """Expression in AnnData, loom and 10x Genomics files."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from daskgrn.io.expression.raw import RawMatrix, Request, as_names, check_size, 
 from daskgrn.io.files import check_layer, open_bytes, require, text_chunks
 from daskgrn.io.text import filled_lines
 
+_UNSCALED = re.compile(r"^(raw|(raw|umi)?[-_. ]?counts?(_?rna)?|umis?)$", re.I)
 _LOOM_GENES = ("Gene", "gene_names", "gene_name", "var_names", "Accession")
 _LOOM_CELLS = ("CellID", "cell_names", "obs_names")
 
@@ -50,16 +53,14 @@ def read_hdf5(path: Path, request: Request) -> RawMatrix:
 def read_anndata(data: Any, request: Request) -> RawMatrix:
     """An AnnData object, in memory or backed by its file, or its `raw`."""
     layers = [name for name in getattr(data, "layers", ()) if name]
-    if request.layer in (None, "X"):
-        owner, values = data, data.X
-    elif (
-        check_layer(request.layer, layers + ["raw"] * (getattr(data, "raw", None) is not None))
-        in layers
-    ):
-        owner, values = data, data.layers[request.layer]
-    else:
-        owner, values = data.raw, data.raw.X
-    matrix = _cells(getattr(values, "group", values), data.obs_names, owner.var_names, request)
+
+    def read(layer: str) -> RawMatrix:
+        owner = data.raw if layer == "raw" and layer not in layers else data
+        values = data.layers[layer] if layer in layers else owner.X
+        return _cells(getattr(values, "group", values), data.obs_names, owner.var_names, request)
+
+    names = layers + ["raw"] * (getattr(data, "raw", None) is not None)
+    matrix = _chosen_matrix(read, names, "std" in data.var, request)
     return replace(matrix, obs=getattr(data, "obs", None))
 
 
@@ -69,12 +70,36 @@ def read_anndata_group(root: Any, request: Request) -> RawMatrix:
     for prefix in ("raw/", "raw."):  # The second is from before AnnData 0.7.
         if f"{prefix}X" in root:
             places.setdefault("raw", (f"{prefix}X", f"{prefix}var"))
-    main = request.layer in (None, "X")
-    values, genes = ("X", "var") if main else places[check_layer(request.layer, places)]
-    matrix = _cells(root.get(values), _index(root["obs"]), _index(root[genes]), request)
+
+    def read(layer: str) -> RawMatrix:
+        values, genes = places.get(layer, ("X", "var"))
+        return _cells(root.get(values), _index(root["obs"]), _index(root[genes]), request)
+
+    matrix = _chosen_matrix(read, list(places), "var/std" in root, request)
     if hasattr(obs := root["obs"], "dtype"):
         return replace(matrix, obs=_attributes({n: obs[n] for n in obs.dtype.names}, "index"))
     return replace(matrix, obs=require("anndata.io", "hdf5").read_elem(obs))
+
+
+def _chosen_matrix(
+    read: Callable[[str], RawMatrix], layers: list[str], has_deviations: bool, request: Request
+) -> RawMatrix:
+    """The layer that was asked for, or X, or in place of a scaled X the widest unscaled one.
+
+    Scanpy's scaling leaves each gene's deviation in `var`, and unless told not to it centres.
+    """
+
+    def has_negatives(layer: str) -> bool:
+        return any(block.values.min() < 0 for block in islice(read(layer).blocks, 1))
+
+    if request.layer is not None:
+        return read("X" if request.layer == "X" else check_layer(request.layer, layers))
+    others = sorted((name for name in layers if _UNSCALED.search(name)), key="raw".__eq__)
+    if request.avoid_scaled and others and (has_deviations or has_negatives("X")):
+        found = {name: read(name) for name in others if not has_negatives(name)}
+        for name in sorted(found, key=lambda name: -found[name].size):
+            return replace(found[name], notes=(f"X is scaled, so {name!r} was read instead",))
+    return read("X")
 
 
 def _attributes(columns: Any, *skipped: str) -> pd.DataFrame | None:

@@ -19,6 +19,7 @@ from daskgrn.io.expression.store import is_store, read_store
 from daskgrn.io.files import check_layer, extension
 from daskgrn.io.workbook import table_text
 
+_HDF5 = (".h5ad", ".loom", ".h5", ".hdf5")
 _R_FORMATS = (".rds", ".rda", ".rdata", ".h5seurat")
 
 
@@ -49,6 +50,13 @@ def open_source(
         return gather(matrix, request.regulators, scratch), earlier
 
 
+def has_features(source: Any) -> bool:
+    """Whether it is in a single-cell format, whose distinct features may share a gene symbol."""
+    if not isinstance(source, str | os.PathLike):
+        return hasattr(type(source), "var_names")
+    return extension(source) in (*_HDF5, ".mtx") or Path(source).expanduser().is_dir()
+
+
 def _zarr_location(name: str) -> str | None:
     if "://" in name:
         if extension(name) not in ("", ".zarr"):
@@ -70,7 +78,7 @@ def _open_group(location: str) -> Any:
 def _in_file(path: Path, request: Request) -> RawMatrix:
     kind = extension(path)
     path.stat()  # The plainest report of a missing file, whatever its format.
-    if kind in (".h5ad", ".loom", ".h5", ".hdf5"):
+    if kind in _HDF5:
         return single_cell.read_hdf5(path, request)
     if kind in _R_FORMATS:
         raise InputError("R's own formats are not read. Save the matrix as text, h5ad or loom.")
