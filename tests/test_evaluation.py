@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +99,24 @@ def test_threshold_and_top_k():
     assert (result.judged_pairs, result.ranked_pairs, result.chance) == (6, 4, 0.5)
 
 
+@pytest.mark.parametrize(
+    ("top", "early_precision", "cut_short", "warning"),
+    [
+        (6, 2, False, None),
+        (3, 2, False, "Not ranked +3 judged pairs tie for last. This affects the areas"),
+        # One sure edge, then two places from a tie of five pairs that holds two edges.
+        (1, (1 + 2 * 2 / 5) / 3 / 0.5, True, "Cut short +5 judged .* fill 2 of the top 3 places"),
+    ],
+)
+def test_early_precision_and_a_ranking_cut_short(top, early_precision, cut_short, warning):
+    pairs = ["ab", "ac", "bd", "ad", "ba", "bc"]
+    result = evaluate(table([(*pair, 9 - at) for at, pair in enumerate(pairs[:top])]), GOLD)
+    assert result.early_precision == pytest.approx(early_precision)
+    assert (result.cut_short, result.unranked_pairs) == (cut_short, 6 - top)
+    assert re.search(rf"Early precision +{early_precision:.2f}", text := str(result))
+    assert ("--top all" in text) == bool(warning and re.search(warning, text)) == (top < 6)
+
+
 def test_a_file_without_a_header_ranks_by_row(tmp_path):
     (tmp_path / "ranking.tsv").write_text("a\tb\t1\na\tc\t1\nb\td\t1\na\td\t1\nb\ta\t1\n")
     assert evaluate(tmp_path / "ranking.tsv", GOLD).auprc == 1
@@ -130,3 +149,4 @@ def test_command_prints_text_or_json(tmp_path):
     assert "F-score at 1" in CliRunner().invoke(cli, arguments).stdout
     printed = json.loads(CliRunner().invoke(cli, [*arguments, "--json"]).stdout)
     assert (printed["auprc"], printed["auroc"], printed["judged_pairs"]) == (1, 1, 5)
+    assert (printed["early_precision"], printed["cut_short"]) == (pytest.approx(5 / 3), False)

@@ -26,10 +26,13 @@ class Evaluation:
     f_score: float | None  # Of the pairs with a weight of at least `threshold`.
     k: int
     precision_at_k: float
+    early_precision: float  # `precision_at_k` ÷ `chance`.
     judged_pairs: int
     true_edges: int
     ranked_pairs: int
     ranked_true_edges: int
+    unranked_pairs: int  # Judged pairs that the ranking lacks. They tie for last place.
+    cut_short: bool  # Fewer than k judged pairs are ranked, so that tie reaches into the top k.
     undirected: bool
     curve: Curve = field(compare=False)
 
@@ -42,6 +45,7 @@ class Evaluation:
             "AUPRC": f"{self.auprc:.4f}  (chance {self.chance:.4f})",
             "AUROC": f"{self.auroc:.4f}  (chance 0.5)",
             f"Precision, top {self.k:,}": f"{self.precision_at_k:.4f}",
+            "Early precision": f"{self.early_precision:.2f}  (chance 1)",
             "Best F-score": f"{self.best_f_score:.4f}",
         }
         if self.best_threshold is not None:
@@ -51,7 +55,20 @@ class Evaluation:
         kind = "undirected" if self.undirected else "directed"
         lines["Judged"] = f"{self.judged_pairs:,} {kind} pairs, {self.true_edges:,} of them edges"
         lines["Ranked"] = f"{self.ranked_pairs:,} of those, with {self.ranked_true_edges:,} edges"
-        return aligned(lines)
+        return aligned(lines | self._warnings())
+
+    def _warnings(self) -> dict[str, str]:
+        """A table of edges does not tell why a pair is missing, so the advice names each cause."""
+        if not self.unranked_pairs:
+            return {}
+        effect = "This affects the areas, but not the early precision."
+        if self.cut_short:
+            effect = f"They fill {self.k - self.ranked_pairs:,} of the top {self.k:,} places."
+        label = "Cut short" if self.cut_short else "Not ranked"
+        return {
+            label: f"{self.unranked_pairs:,} judged pairs tie for last. {effect}",
+            "": "Use --top all if --top cut them off. Dropped genes and scores of 0 stay out.",
+        }
 
 
 def score_edges(
@@ -118,6 +135,7 @@ def _measure(
     edges = len(truth.edges)
     curve = Curve.of(scores, is_edge, truth.pairs, edges)
     k = min(k or edges, truth.pairs)
+    precision, chance = curve.precision_at(k), edges / truth.pairs
 
     def f_score(found: Any, called: Any) -> Any:
         return 2 * found / (called + edges)
@@ -132,17 +150,20 @@ def _measure(
     return Evaluation(
         auprc=curve.auprc(),
         auroc=curve.auroc(),
-        chance=edges / truth.pairs,
+        chance=chance,
         best_f_score=float(f_scores.max()),
         best_threshold=best_threshold,
         threshold=threshold,
         f_score=f_at_threshold,
         k=k,
-        precision_at_k=curve.precision_at(k),
+        precision_at_k=precision,
+        early_precision=precision / chance,
         judged_pairs=truth.pairs,
         true_edges=edges,
         ranked_pairs=len(scores),
         ranked_true_edges=int(is_edge.sum()),
+        unranked_pairs=truth.pairs - len(scores),
+        cut_short=len(scores) < k,
         undirected=bool(truth.undirected),
         curve=curve,
     )
