@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 import daskgrn
 from daskgrn.execution.workspace import open_workspace
 from daskgrn.methods.base import Context
-from daskgrn.methods.consensus import Consensus, profiles, regression
+from daskgrn.methods.consensus import Consensus, model, profiles
 from daskgrn.methods.consensus.recipe import Recipe
 from daskgrn.pairs.job import MiJob
 from daskgrn.pairs.labelled import from_xarray, to_xarray
@@ -47,45 +47,48 @@ def scores(frame, regulators=None, *, chunks=-1, store=None, seed=0, mi=None):
 
 def naive(frame, regulators):
     """The definition, in float64 on whole correlation matrices."""
-    recipe, correlation, genes = Recipe(), frame.corr().to_numpy(), frame.shape[1]
-    mi = mi_of(frame, regulators)
+    recipe, correlation, genes = Consensus.recipe, frame.corr().to_numpy(), frame.shape[1]
+    mi, everything = mi_of(frame, regulators), np.arange(genes)
     rows = frame.columns.get_indexer(mi.regulator.values)
-    other = rows[:, None] != np.arange(genes)
+    other = rows[:, None] != everything
 
     def ridge(on, penalty):
         return np.linalg.solve(
             correlation[np.ix_(on, on)] + penalty * np.eye(len(on)), correlation[on]
         )
 
-    def z_scores(values):
-        def average(x):
-            total = (x * other).sum(0) + recipe.borrowed * x[other].mean()
-            return total / (other.sum(0) + recipe.borrowed)
+    def average(values):
+        return np.vstack([values, np.full(genes, values.mean())]).mean(0)
 
-        spread = np.sqrt(average(values**2) - average(values) ** 2)
-        return ((values - average(values)) / spread).clip(0) * other
+    direct = np.sqrt(mi.values * abs(ridge(rows, recipe.penalty))) * other
+    spread = np.sqrt(average(direct**2) - average(direct) ** 2)
+    z_scores = ((direct - average(direct)) / spread).clip(0)
 
-    everything = np.arange(genes)
-    kinds = mi.values, ridge(rows, recipe.penalty), ridge(everything, recipe.penalty)[rows]
-    pooled = own = sum(z_scores(abs(values)) for values in kinds) ** 2
-    flattened = ridge(everything, recipe.neighbours)
-    shares = flattened**2 / np.diag(flattened) * (1 - np.eye(genes))
-    shares *= shares >= np.sort(shares)[:, [-recipe.neighbours]]
-    for _ in range(recipe.rounds):
-        pooled = (own + pooled @ (shares.T / shares.sum(1))) * other
+    flattened = ridge(everything, recipe.flattening)
+    cosines = flattened / np.sqrt(np.outer(np.diag(flattened), np.diag(flattened)))
+    shares = cosines * (1 - np.eye(genes))
+    shares *= abs(shares) >= np.sort(abs(shares))[:, [-recipe.neighbours]]
+    shares /= abs(shares).sum(1, keepdims=True)
+    modules = abs(shares @ cosines @ shares.T)[rows] * other
+    weight = recipe.modules * min(1, genes / recipe.genes_for_full_weight)
+    evidence = z_scores + weight * modules / np.sqrt(np.mean(modules**2))
+
     means, variances = frame.mean().to_numpy(), frame.var(ddof=0).to_numpy()
     level = (means[rows] - np.median(means[rows])) / np.median(variances**0.5)
     lead = np.tanh(np.log(variances[rows, None] / variances)) * np.isin(everything, rows)
-    return pooled**0.5 * np.exp(
-        recipe.abundance * np.tanh(level)[:, None] + recipe.direction * lead
-    )
+    return evidence * np.exp(recipe.abundance * np.tanh(level)[:, None] + recipe.direction * lead)
 
 
-@pytest.mark.parametrize("samples", [60, 300])
+@pytest.mark.parametrize("samples", [4, 60, 300])
 @pytest.mark.parametrize("regulators", [None, DATA.regulators, DATA.regulators[:1]])
 def test_scores_follow_the_definition(samples, regulators):
     frame = daskgrn.simulate(genes=120, samples=samples, seed=5).expression
     np.testing.assert_allclose(scores(frame, regulators), naive(frame, regulators), atol=2e-3)
+
+
+def test_the_modules_weight_stops_growing(monkeypatch):
+    monkeypatch.setattr(Consensus, "recipe", Recipe(genes_for_full_weight=50))
+    np.testing.assert_allclose(scores(DATA.expression), naive(DATA.expression, None), atol=2e-3)
 
 
 @pytest.mark.parametrize("listed", [True, False])
@@ -109,7 +112,7 @@ def test_the_bytes_depend_on_no_tiling_thread_count_or_store(monkeypatch, tmp_pa
     with dask.config.set(num_workers=3):
         assert scores(DATA.expression, chunks=37).equals(expected)
     assert scores(DATA.expression, store=tmp_path / "run.zarr").equals(expected)
-    monkeypatch.delattr(regression, "strongest_in_rows")  # So a resumed run must not search again.
+    monkeypatch.delattr(model, "strongest_in_rows")  # So a resumed run must not search again.
     assert scores(DATA.expression, store=tmp_path / "run.zarr").equals(expected)
 
 

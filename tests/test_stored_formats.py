@@ -11,6 +11,8 @@ from reference import reference_expression, reference_matrix
 
 import daskgrn as grn
 from daskgrn.execution.store import Store, StoredMatrix
+from daskgrn.methods.consensus import Consensus
+from daskgrn.pipeline.scoring import Scoring
 
 JOB = {"expression": "expression.tsv", "regulators": "tfs.txt", "top": 30}
 
@@ -61,7 +63,6 @@ METHODS = pytest.mark.parametrize(
         ("clr", {"bootstraps": 2}),
         ("aracne", {"method": "aracne", "bootstraps": 2}),
         ("mrnet", {"method": "mrnet"}),
-        ("consensus", {"method": "consensus"}),
         ("citest-edges", {"citest": 3}),
     ],
 )
@@ -77,6 +78,14 @@ def test_a_run_resumes_with_all_its_work(nothing_is_computed, name, options):
 def test_stored_work_is_what_would_be_computed_today(name, options):
     """If a change fails this, stored work must get a new name: see `work_name`."""
     assert_as_written(grn.infer(**JOB, **options), f"{name}.tsv")
+
+
+def test_an_earlier_consensus_is_not_reused():
+    options = {**JOB, "method": "consensus", "bootstraps": 2}
+    expected = grn.infer(**options)
+    assert expected.target.tolist() != pd.read_csv("consensus.tsv", sep="\t").target.tolist()
+    pd.testing.assert_frame_equal(grn.infer(**options, store="methods.zarr"), expected)
+    assert "revision" in Scoring(Consensus()).key  # It names the bootstraps.
 
 
 def test_tests_and_studies_resume(nothing_is_computed):

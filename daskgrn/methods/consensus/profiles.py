@@ -5,11 +5,14 @@ a set of anchor genes, which keeps every correlation with an anchor exact. The r
 first anchors, so all samples still count where it matters, and sparse data is never dense at once.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from daskgrn.execution.lazy import shared, task
+from daskgrn.execution.lazy import Lazy, shared, task
+from daskgrn.execution.running import compute
 from daskgrn.execution.store import Part
 from daskgrn.execution.workspace import Workspace
 from daskgrn.expression import Expression
@@ -27,8 +30,6 @@ class Profiles:
     vectors: np.ndarray
     means: np.ndarray
     deviations: np.ndarray
-    # The data, if there are more regulators than anchors: their correlations must come from it.
-    expression: Expression | None
 
 
 def gene_profiles(
@@ -48,17 +49,26 @@ def gene_profiles(
         np.concatenate([part.pop(field) for part in parts])
         for field in ("vectors", "means", "deviations")
     )
-    if anchors is None:
-        return Profiles(vectors, means, deviations, None)
-    eigenvalues, axes = np.linalg.eigh(vectors[anchors].astype(float))
+    if anchors is not None:
+        projected = by_piece(np.matmul, vectors, task(_projection, vectors[anchors]))
+        vectors = np.vstack(compute(projected, "Projecting"))
+    return Profiles(vectors, means, deviations)
+
+
+def by_piece(function: Callable[..., Any], vectors: np.ndarray, *arguments: Any) -> list[Lazy]:
+    """`function(rows, *arguments)` for each piece of the vectors."""
+    starts = range(0, len(vectors), GENES_PER_TASK)
+    return [task(function, vectors[at : at + GENES_PER_TASK], *arguments) for at in starts]
+
+
+def _projection(among_anchors: np.ndarray) -> np.ndarray:
+    """Turns correlations with the anchors into coordinates in the space that they span."""
+    eigenvalues, axes = np.linalg.eigh(among_anchors.astype(float))
     spanned = eigenvalues > SMALLEST_EIGENVALUE
-    vectors = vectors @ (axes[:, spanned] / np.sqrt(eigenvalues[spanned])).astype(np.float32)
-    return Profiles(
-        vectors, means, deviations, expression if len(regulators) > len(anchors) else None
-    )
+    return (axes[:, spanned] / np.sqrt(eigenvalues[spanned])).astype(np.float32)
 
 
-def correlations(rows: Expression, columns: Expression) -> np.ndarray:
+def _correlations(rows: Expression, columns: Expression) -> np.ndarray:
     size = max(2, HELD_VALUES // len(rows.samples))
 
     def against_rows(block: Expression) -> np.ndarray:
@@ -70,7 +80,7 @@ def correlations(rows: Expression, columns: Expression) -> np.ndarray:
 
 def _describe(block: Expression, anchors: Expression | None) -> Part:
     means, deviations = np.hstack([_centred(values)[1:] for values, _ in block.slabs()])
-    vectors = _standardised(block) if anchors is None else correlations(block, anchors)
+    vectors = _standardised(block) if anchors is None else _correlations(block, anchors)
     return {"vectors": vectors, "means": means, "deviations": deviations}
 
 

@@ -7,23 +7,25 @@ from dataclasses import dataclass
 class Recipe:
     """Other values than the defaults serve only to measure what each part adds."""
 
-    # The three kinds of evidence are z-scores, and count alike.
-    mi: float = 1
-    ridge_on_regulators: float = 1
-    ridge_on_all: float = 1
-
-    # As if noise of half a gene's variance were added: typical for expression data, and enough
-    # that regulators which move together share a target, and none wins it by chance.
-    penalty: float = 0.5
-
-    # About the size of an operon or a small pathway. Two rounds reach the rest of a regulon.
+    # About the size of an operon or a small pathway.
     neighbours: int = 10
-    rounds: int = 2
 
-    # Each prior changes a score by a fifth at most, so where it is wrong the evidence still rules.
-    abundance: float = 0.2
-    direction: float = 0.2
+    # A programme of n genes has an eigenvalue near n. Flattening those above the size of a
+    # module keeps broad ones, such as growth, from making all genes alike.
+    flattening: float = 10
 
-    # A target's background holds this many typical values besides its own, which is what lets
-    # a list of one regulator be scored. It hardly matters beyond fifty regulators.
-    borrowed: int = 10
+    # Strong, so that regulators which move together share a target, and none wins it by chance.
+    penalty: float = 2
+
+    # The direct evidence is the geometric mean of MI and the coefficient, so it needs both.
+    share_of_mi: float = 0.5
+    direct: float = 1
+
+    # Among a few dozen genes, the nearest ten are no module. So the modules' weight grows with
+    # the genes, up to a limit at which the direct evidence still parts similar regulators.
+    modules: float = 2
+    genes_for_full_weight: int = 2000
+
+    # Each prior changes a score by about a quarter at most, so that the evidence still rules.
+    abundance: float = 0.25
+    direction: float = 0.25

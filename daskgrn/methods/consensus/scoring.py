@@ -1,70 +1,61 @@
-"""The scores of a strip of regulators against all targets.
-
-Arrays here are (target, regulator), so that a neighbour's scores are one unbroken row.
-"""
+"""The scores of a strip of regulators against all targets. Arrays are (target, regulator)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from daskgrn.execution.grid import transposed
-from daskgrn.methods.consensus.regression import Regressions
+from daskgrn.methods.consensus.model import TINY, Model
 
 
-def evidence(model: Regressions, regulators: np.ndarray, mi: np.ndarray) -> list[np.ndarray]:
-    return [transposed(mi), *model.coefficients(regulators)]
+def evidence(mi: np.ndarray, strip: np.ndarray, model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """The direct evidence and that of the modules, both 0 where a gene meets itself."""
+    direct, modules = model.coefficients(strip), model.module_similarities(strip)
+    for values in direct, modules:
+        np.abs(values, out=values)
+    direct **= 1 - model.recipe.share_of_mi
+    direct *= transposed(mi).clip(0) ** model.recipe.share_of_mi
+    own = strip, np.arange(len(strip))
+    direct[own] = modules[own] = 0
+    return direct, modules
 
 
-def evidence_sums(mi: np.ndarray, regulators: np.ndarray, model: Regressions) -> np.ndarray:
-    """Sums of the values and of their squares: (kind of evidence, 2, target)."""
-    return np.array(
-        [
-            (values.sum(1, dtype=float), np.einsum("ij,ij->i", values, values, dtype=float))
-            for values in evidence(model, regulators, mi)
-        ]
-    )
+def evidence_sums(mi: np.ndarray, strip: np.ndarray, model: Model) -> np.ndarray:
+    """For each target, the sums of the direct evidence, its square, and the modules' square."""
+    direct, modules = evidence(mi, strip, model)
+    squares = (np.einsum("ij,ij->i", values, values, dtype=float) for values in (direct, modules))
+    return np.array([direct.sum(1, dtype=float), *squares])
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
     regulators: np.ndarray  # All of them, as positions among the targets.
     sums: np.ndarray  # `evidence_sums` over all of them.
-    neighbourhoods: Any  # A sparse targets × targets array whose rows sum to 1.
 
-    def scores(self, mi: np.ndarray, strip: np.ndarray, model: Regressions) -> np.ndarray:
+    def scores(self, mi: np.ndarray, strip: np.ndarray, model: Model) -> np.ndarray:
         """The strip's finished rows (regulator, target)."""
-        pooled = own = np.square(self._summed_z_scores(model, strip, mi))
-        for _ in range(model.recipe.rounds):
-            pooled = self.neighbourhoods @ pooled
-            pooled += own
-            pooled[strip, np.arange(len(strip))] = 0
-        scores = np.sqrt(pooled, out=pooled)
+        recipe, (scores, modules) = model.recipe, evidence(mi, strip, model)
+        means, scales = self._background()
+        scores -= means
+        np.maximum(scores, 0, out=scores)
+        scores *= scales * recipe.direct
+        # One scale for all targets: a scale for each would lift those that are only noise.
+        typical = np.sqrt(self.sums[2].mean() / len(self.regulators) + TINY)
+        modules *= recipe.modules * min(1, len(modules) / recipe.genes_for_full_weight) / typical
+        scores += modules
         self._apply_priors(model, strip, scores)
         return transposed(scores)
 
-    def _summed_z_scores(self, model: Regressions, strip: np.ndarray, mi: np.ndarray) -> np.ndarray:
-        recipe, kinds = model.recipe, evidence(model, strip, mi)
-        ridge = recipe.ridge_on_regulators, recipe.ridge_on_all
-        weights = (recipe.mi, *ridge) if len(kinds) == 3 else (recipe.mi, sum(ridge))
-        for values, sums, weight in zip(kinds, self.sums, weights, strict=True):
-            means, scales = self._background(sums, recipe.borrowed)
-            values -= means
-            np.maximum(values, 0, out=values)
-            values *= scales * weight
-        return sum(kinds[1:], kinds[0])
-
-    def _background(self, sums: np.ndarray, borrowed: int) -> np.ndarray:
-        """Each target's mean and 1 ÷ standard deviation, as columns."""
-        counts = np.full(sums.shape[1], len(self.regulators))
-        counts[self.regulators] -= 1
-        typical = sums.sum(1, keepdims=True) / counts.sum()
-        means, squares = (sums + borrowed * typical) / (counts + borrowed)
+    def _background(self) -> np.ndarray:
+        """Each target's mean direct evidence and 1 ÷ its standard deviation, as columns."""
+        sums, count = self.sums[:2], len(self.regulators)
+        # One more value, typical of all targets, lets a list of one regulator be scored.
+        means, squares = (sums + sums.mean(1, keepdims=True) / count) / (count + 1)
         variances = squares - means**2
         variances[variances <= 1e-10 * squares] = np.inf  # Equal values, up to rounding.
         return np.array([means, variances**-0.5], np.float32)[:, :, None]
 
-    def _apply_priors(self, model: Regressions, strip: np.ndarray, scores: np.ndarray) -> None:
+    def _apply_priors(self, model: Model, strip: np.ndarray, scores: np.ndarray) -> None:
         """Both priors are free of the data's unit, and vanish if the genes were standardised."""
         recipe, means, deviations = model.recipe, model.profiles.means, model.profiles.deviations
         # Abundant regulators are measured better, and tend to have more targets.
