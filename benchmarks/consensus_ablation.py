@@ -1,4 +1,4 @@
-"""What each part of the consensus method adds, and how it copes with other forms of input.
+"""What each part of the consensus method adds.
 
     python benchmarks/consensus_ablation.py DATA
 
@@ -6,45 +6,45 @@ DATA is as for accuracy.py.
 """
 
 import argparse
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
-from accuracy import Case, data_sets, our_edges, print_table, row
+from accuracy import (
+    area_cells,
+    areas,
+    data_sets,
+    eukaryotes,
+    mean_cells,
+    our_edges,
+    precisions,
+    print_table,
+)
 
-import daskgrn
 from daskgrn.methods.consensus import Consensus
 from daskgrn.methods.consensus.recipe import Recipe
 
 RECIPES = {
     "The whole method": Recipe(),
-    "Without MI": Recipe(mi=0),
-    "Without ridge on the regulators": Recipe(ridge_on_regulators=0),
-    "Without ridge on all genes": Recipe(ridge_on_all=0),
-    "Without either ridge": Recipe(ridge_on_regulators=0, ridge_on_all=0),
-    "Without neighbours": Recipe(rounds=0),
+    "Without modules": Recipe(modules=0),
+    "Without direct evidence": Recipe(direct=0),
+    "Without MI": Recipe(share_of_mi=0),
+    "Without the regression": Recipe(share_of_mi=1),
+    "Without flattening": Recipe(flattening=1e6),
+    "Full weight for modules at any size": Recipe(genes_for_full_weight=1),
     "Without the abundance prior": Recipe(abundance=0),
     "Without the direction prior": Recipe(direction=0),
 }
 
 
-def recipe_edges(recipe: Recipe, case: Case) -> pd.DataFrame:
-    method = type("Ablated", (Consensus,), {"recipe": recipe})()
-    return daskgrn.infer(case.expression, regulators=case.regulators, method=method, top="all")
-
-
-def standardised_edges(case: Case) -> pd.DataFrame:
-    genes = (case.expression - case.expression.mean()) / case.expression.std()
-    return our_edges("consensus", replace(case, expression=genes))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    sets = data_sets(parser.parse_args().data)
-    rows = {name: row(sets, partial(recipe_edges, recipe)) for name, recipe in RECIPES.items()}
-    print_table(rows | {"On standardised genes": row(sets, standardised_edges)})
+    data, rows = parser.parse_args().data, {}
+    sets, cases = data_sets(data), eukaryotes(data)
+    for name, recipe in RECIPES.items():
+        edges = partial(our_edges, method=type("Ablated", (Consensus,), {"recipe": recipe})())
+        rows[name] = mean_cells(precisions(cases, edges)) | area_cells(areas(sets, edges))
+    print_table(rows)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ N evenly spaced genes and scales its time up, for a quick estimate.
 import argparse
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -31,6 +32,7 @@ def main() -> None:
     parser.add_argument("--targets", type=int)
     arguments = parser.parse_args()
     case = read_case(arguments.folder)
+    case = replace(case, expression=case.values())
     genes = list(case.expression)
     targets = genes[:: max(1, len(genes) // (arguments.targets or len(genes)))]
 
