@@ -1,6 +1,6 @@
 """Figures 1, 2, 4 and 5 of Uda (2020) as tables, with CLR and ARACNE on the same pairs.
 
-    python benchmarks/independence_dream4.py DATA [--preset paper]
+    python benchmarks/independence_dream4.py DATA [--given all] [--preset paper] [--permutations N]
 
 DATA holds dream4_multifactorial/net1_expression.tsv, net1_gold.tsv and so on.
 """
@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 
 import daskgrn
-from daskgrn.options import TEST_PRESET
+from daskgrn.options import PERMUTATIONS, TEST_PRESET
 from daskgrn.stats.independence.settings import PRESETS
 
 METHODS = ["Test", "CLR", "ARACNE"]
 PERCENTS = [5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100]
 
 
-def scored_pairs(folder: Path, network: int, preset: str) -> pd.DataFrame:
+def scored_pairs(folder: Path, network: int, **options: object) -> pd.DataFrame:
     """Every pair with its truth and each method's score, the most reliable first."""
     expression = daskgrn.read_expression(folder / f"net{network}_expression.tsv")
-    pairs = daskgrn.ci_test(expression, preset=preset)
+    pairs = daskgrn.ci_test(expression, **options)
     pairs["Test"] = len(pairs) - np.arange(len(pairs))  # By p-value, then by statistic.
     mi = daskgrn.mutual_information(expression).compute()
     for name, scores in (("CLR", daskgrn.clr(mi)), ("ARACNE", daskgrn.aracne(mi))):
@@ -81,9 +81,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--preset", choices=PRESETS, default=TEST_PRESET)
-    options = parser.parse_args()
-    folder = options.data / "dream4_multifactorial"
-    networks = [scored_pairs(folder, network, options.preset) for network in range(1, 6)]
+    parser.add_argument("--given", choices=["all"])
+    parser.add_argument("--permutations", type=int, default=PERMUTATIONS)
+    options = vars(parser.parse_args())
+    folder = options.pop("data") / "dream4_multifactorial"
+    networks = [scored_pairs(folder, network, **options) for network in range(1, 6)]
     titles = [f"{area}, {method}" for area in ("AUPRC", "AUROC") for method in METHODS]
     show_networks(networks, titles)
     show_distributions(networks)

@@ -84,7 +84,7 @@ def dream4(path: Path, few: int) -> None:
     pairs = values.shape[1] * (values.shape[1] - 1) // 2
     plain = core_seconds(lambda: [plain_test(values, g, g + 1) for g in range(few)]) / few
     daskgrn.ci_test(expression[:, :10])  # Compiles the kernels.
-    ours = core_seconds(lambda: daskgrn.ci_test(expression))
+    ours = core_seconds(lambda: daskgrn.ci_test(expression, given="all"))  # As the plain test.
     print(f"DREAM4, {pairs:,} pairs: {ours:.1f} core-seconds, {1e3 * ours / pairs:.2f} ms a pair")
     print(f"Plain NumPy: {plain:.2f} s a pair, {plain * pairs / ours:.0f} times as long")
 
@@ -93,7 +93,7 @@ def real_network(folder: Path, top: int) -> None:
     expression = daskgrn.read_expression(folder / "expression.tsv").compute()
     mi = daskgrn.mutual_information(expression, regulators=folder / "tfs.txt")
     edges = daskgrn.top_edges(daskgrn.clr(mi), top)
-    for given, label in ((None, "all other genes"), (10, "10 neighbours")):
+    for given, label in ((None, "the default"), ("all", "all other genes"), (10, "10 neighbours")):
         seconds = core_seconds(partial(daskgrn.ci_test, expression, pairs=edges, given=given))
         print(f"{folder.name}, top {top:,} edges given {label}: {seconds:.0f} core-seconds")
 

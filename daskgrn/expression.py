@@ -74,6 +74,7 @@ class Expression:
     obs: pd.DataFrame  # A row for each sample, under its name.
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()  # What was done to the data, for the summary.
+    left_out: frozenset[str] = frozenset()  # Genes that were seen too seldom to be judged.
     source_samples: np.ndarray | None = None  # Those of the source that are used, if not all.
 
     @property
@@ -122,7 +123,9 @@ class Expression:
 
     def without_table(self) -> Self:
         """For tasks that need only the values, and should not carry a million cells' labels."""
-        return replace(self, obs=pd.DataFrame(index=pd.RangeIndex(len(self.obs))))
+        return replace(
+            self, obs=pd.DataFrame(index=pd.RangeIndex(len(self.obs))), left_out=frozenset()
+        )
 
     def blocks(self, size: int) -> Iterator[Self]:
         bare = self.without_table()

@@ -73,4 +73,5 @@ ExpressionLike = Union[PathLike, Shaped, Sequence[Sequence[float]], "xr.Dataset"
 TableLike = Union[PathLike, "pd.DataFrame"]
 MiLike = Union[TableLike, "xr.DataArray"]
 Genes = PathLike | Iterable[str]
+Given = Genes | int | Literal["all"]
 Covariates = PathLike | Sequence[str | float] | Shaped

@@ -5,7 +5,11 @@ import hashlib
 import numpy as np
 
 
-def generator(seed: int, *purpose: object) -> np.random.Generator:
-    """The stream for a seed and a purpose, such as ("ties", gene name)."""
+def stream_number(seed: int, *purpose: object) -> int:
+    """128 bits for a seed and a purpose, such as ("ties", gene name)."""
     text = repr([str(part) for part in (seed, *purpose)])
-    return np.random.default_rng(int.from_bytes(hashlib.sha256(text.encode()).digest()[:16]))
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:16])
+
+
+def generator(seed: int, *purpose: object) -> np.random.Generator:
+    return np.random.default_rng(stream_number(seed, *purpose))

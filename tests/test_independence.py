@@ -14,6 +14,7 @@ from daskgrn.execution.workspace import open_workspace
 from daskgrn.preprocess.loading import load_expression
 from daskgrn.stats.independence import batches, cost
 from daskgrn.stats.independence.citest import IndependenceTest
+from daskgrn.stats.independence.selection import CANDIDATES, choose_given, rank_terms
 
 OWN = ["statistic", "p_value", "p_max", "reliability", "permutations"]
 FEW = 999
@@ -87,12 +88,82 @@ def test_units_do_not_matter(data, everything):
 
 def test_given_decides_what_is_explained_away(data, tmp_path):
     (tmp_path / "given.txt").write_text("b\na\n")
-    for given in (["b"], tmp_path / "given.txt", 1, 50, None):
+    for given in (["b"], tmp_path / "given.txt", 1, 50, "all", None):
         assert ask(data, ("a", "c"), given=given).p_value[0] > 0.05
     for given in (["f", "g"], ["a", "c"], [], 0):
         assert ask(data, ("a", "c"), given=given).p_value[0] == 1 / (FEW + 1)
-    subset = ask(data[["a", "b", "c", "f"]], ("a", "c"))
+    subset = ask(data[["a", "b", "c", "f"]], ("a", "c"), given="all")
     assert_frame_equal(ask(data, ("a", "c"), given=["b", "f"]), subset)
+
+
+def test_a_file_named_all_needs_its_folder(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "all").write_text("f\n")
+    same(ask(data, ("a", "c"), given="./all"), ask(data, ("a", "c"), given=["f"]))
+    same(ask(data, ("a", "c"), given="all"), ask(data, ("a", "c"), given=list(data)))
+
+
+def test_a_store_tells_the_default_from_a_number(data, tmp_path):
+    ask(data, ("a", "c"), store=tmp_path / "store")
+    with pytest.raises(grn.InputError, match="given"):
+        ask(data, ("a", "c"), given=CANDIDATES, store=tmp_path / "store")
+
+
+def modules(genes, size):
+    """Every `size`-th gene regulates those up to the next."""
+    values = np.random.default_rng(0).normal(size=(100, genes))
+    targets = np.flatnonzero(np.arange(genes) % size)
+    values[:, targets] += values[:, targets - targets % size]
+    return pd.DataFrame(values).rename(columns=str)
+
+
+@pytest.mark.parametrize("size", [10, 50])
+def test_siblings_are_indirect_in_a_large_genome(size):
+    found = ask(modules(1_000, size), *((g, g + 1) for g in range(1_000) if g % 10 in (1, 3)))
+    assert (found.p_value <= 0.05).mean() <= 0.08
+
+
+def test_regulators_are_direct_in_a_large_genome():
+    links = [(g - g % 10, g) for g in range(1_000) if g % 10 in (1, 3)]
+    assert (ask(modules(1_000, 10), *links).p_value <= 0.05).mean() >= 0.9
+
+
+def test_a_common_child_makes_no_link():
+    z, x, y, child = np.random.default_rng(0).normal(size=(4, 100, 100))
+    found = ask(np.hstack([x, y, child + x + y, z]), *((g, g + 100) for g in range(100)))
+    assert (found.p_value <= 0.05).mean() <= 0.08
+
+
+def test_z_holds_the_shared_causes_alone():
+    genes = np.random.default_rng(0).normal(size=(30, 250))
+    e, f, z, w, own = genes[:5]
+    for x, y, causes in (
+        (z + own + e, z + f, {0}),
+        (*driven(z, e, f), {0}),
+        (np.exp(z) * e, np.exp(z) * f, {0}),
+        (z + w + e, z - w + f, {0, 1}),
+        (own + e, f, set()),
+    ):
+        terms = rank_terms(np.vstack([x, y, genes[2:]]))
+        assert set(choose_given(terms[:1], terms[1:2], terms[2:])[0]) == causes
+
+
+@pytest.mark.parametrize("counts", [False, True])
+def test_the_default_ignores_gene_order_direction_and_other_pairs(counts):
+    genome = modules(300, 10)
+    if counts:  # Many genes then tie, in MI and in their gains.
+        genome = (genome.head(30) > 1).astype(float)
+    pairs = [(str(gene), str(gene + 1)) for gene in range(20)]
+    found = ask(genome, *pairs, (list(genome)[50:55], "60"))[OWN].head(20)
+    shuffled = genome.sample(frac=1, axis=1, random_state=0)
+    same(ask(shuffled, *(pair[::-1] for pair in pairs))[OWN], found)
+    same(ask(genome, pairs[0])[OWN], found.head(1))
+
+
+@pytest.mark.parametrize("shape", [(10, 2), (10, 300), (25, 3)])
+def test_the_default_works_on_the_smallest_data(shape):
+    values = np.random.default_rng(0).normal(size=shape)
+    assert np.isfinite(ask(values + 3 * values[:, -1:], (0, 1))[OWN]).all(axis=None)
 
 
 def test_neighbours_do_not_depend_on_the_other_pairs(data):
@@ -223,12 +294,12 @@ def mostly_zero(z, e, f):
     return np.maximum(z / 2 + e - 1, 0), np.maximum(z / 2 + f - 1, 0)
 
 
-def rejected(model, correlation, repeats, **options):
+def rejected(model, correlation, repeats, unrelated=0, **options):
     found = []
     for seed in range(repeats):
-        z, e, other = np.random.default_rng(seed).normal(size=(3, 250))
+        z, e, other, *rest = np.random.default_rng(seed).normal(size=(3 + unrelated, 250))
         x, y = model(z, e, correlation * e + np.sqrt(1 - correlation**2) * other)
-        frame = pd.DataFrame({"x": x, "y": y, "z": z})
+        frame = pd.DataFrame({"x": x, "y": y, "z": z} | {f"u{i}": u for i, u in enumerate(rest)})
         found.append(ask(frame, ("x", "y"), seed=seed, **options).p_value[0])
     return np.mean(np.array(found) <= 0.05)
 
@@ -246,6 +317,6 @@ def test_a_tight_shared_driver_is_regressed_out():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [driven, mostly_zero])
-def test_calibration(model):
-    assert rejected(model, 0, 500) <= 0.08
+@pytest.mark.parametrize(("model", "unrelated"), [(driven, 0), (driven, 5), (mostly_zero, 0)])
+def test_calibration(model, unrelated):
+    assert rejected(model, 0, 500, unrelated) <= 0.08

@@ -99,7 +99,7 @@ def test_no_edges_leave_the_header(tmp_path, edges, name):
 
 
 def test_signs_are_spearmans(expression, monkeypatch):
-    monkeypatch.setattr(correlation, "HELD_VALUES", 2 * len(expression))
+    monkeypatch.setattr(correlation, "memory", lambda: 200 * len(expression))
     expression = expression.clip(lower=0).assign(flat=1.0)
     pairs = [(a, b, 2.0) for b in expression for a in expression if a != b]
     edges = pd.DataFrame(pairs, columns=[*PAIR, "weight"])

@@ -104,15 +104,6 @@ def test_transforms_match_their_formulas(counts):
         np.testing.assert_array_equal(values_of(shifted, transform="rank"), ranks)
 
 
-def test_the_default_changes_raw_counts_only(counts):
-    assert "raw counts" in load_expression(counts).notes[-1]
-    for depth, best in ((1, "log1p"), (100, "rank")):
-        expected = values_of(depth * counts, transform=best)
-        np.testing.assert_array_equal(values_of(depth * counts, transform="auto"), expected)
-    for other in (counts + 0.5, counts - 1, counts % 3):
-        np.testing.assert_array_equal(values_of(other, transform="auto"), other)
-
-
 def test_a_constant_gene_stays_constant_and_changes_no_other(counts):
     wider = values_of(np.c_[counts, np.full(50, 7)], transform="normalize")
     np.testing.assert_array_equal(wider[:, :-1], values_of(counts, transform="normalize"))
@@ -150,7 +141,9 @@ def test_a_read_array_comes_back_unchanged(counts, form, transform):
     assert array.dims == ("sample", "gene") and is_sparse(again) == (form is not np.array)
     np.testing.assert_array_equal(again.dense(), expected)
     np.testing.assert_array_equal(array.T, expected)
-    np.testing.assert_array_equal(load_expression(array[5:, 2:9]).dense(), expected[2:9, 5:])
+    np.testing.assert_array_equal(
+        load_expression(array[5:, 2:9], min_samples=0).dense(), expected[2:9, 5:]
+    )
     np.testing.assert_array_equal(load_expression(array[::-1]).dense(), expected[:, ::-1])
 
 
@@ -182,7 +175,7 @@ def test_anndata(tmp_path, counts, form):
     data.write_zarr(tmp_path / "a.zarr")
     backed = anndata.read_h5ad(tmp_path / "a.h5ad", backed="r")
     for source in (data, data[:], backed, tmp_path / "a.h5ad", tmp_path / "a.zarr"):
-        found = load_expression(source)
+        found = load_expression(source, transform="none")
         assert list(found.genes) == GENES[2:] and is_sparse(found) == (form is not np.array)
         np.testing.assert_array_equal(values_of(source), counts[:, 2:])
         np.testing.assert_array_equal(values_of(source, layer="twice"), 2 * counts[:, 2:])
@@ -232,7 +225,7 @@ def test_tenx_hdf5_keeps_only_genes(tmp_path, counts):
         file["matrix/barcodes"] = np.arange(50).astype("S")
         file["matrix/features/name"] = np.array(GENES, "S")
         file["matrix/features/feature_type"] = [b"Gene Expression"] * 10 + [b"Antibody Capture"] * 2
-    assert list(load_expression(tmp_path / "filtered.h5").genes) == GENES[:10]
+    assert list(load_expression(tmp_path / "filtered.h5", min_samples=0).genes) == GENES[:10]
     np.testing.assert_array_equal(values_of(tmp_path / "filtered.h5"), counts[:, :10])
     with h5py.File(tmp_path / "filtered.h5", "r+") as file:
         file["matrix/indices"][3] = 10**6

@@ -63,7 +63,7 @@ def test_sparse_counts_give_the_same_through_a_store(tmp_path, kept, transform, 
     counts = (99 * sparse.random_array((40, 30), density=0.1, rng=0)).astype(np.int32)
     options = {"transform": transform, "min_samples": 3, "genes_in": genes_in}
     grn.convert(counts, tmp_path / "x.zarr", **options)
-    stored = load_expression(tmp_path / "x.zarr")
+    stored = load_expression(tmp_path / "x.zarr", min_samples=3)
     assert sparse.issparse(stored.source.load())
     assert stored.dense().tobytes() == load_expression(counts, **options).dense().tobytes()
 
@@ -103,7 +103,7 @@ def test_only_a_store_is_replaced_and_only_by_a_whole_one(path, tmp_path):
     for other in (path, path / "notes.txt", tmp_path):
         with pytest.raises(InputError, match="not an expression store"):
             grn.convert(np.eye(6), other)
-    np.testing.assert_array_equal(load_expression(path).dense(), np.eye(5))
+    np.testing.assert_array_equal(load_expression(path, transform="none").dense(), np.eye(5))
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -120,7 +120,7 @@ def test_conversion_never_holds_the_matrix(tmp_path, monkeypatch, corner):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < values.nbytes / 2
-    stored = load_expression(tmp_path / "x.zarr").dense()
+    stored = load_expression(tmp_path / "x.zarr", transform="none").dense()
     np.testing.assert_array_equal(stored if corner == "gene" else stored.T, values)
 
 

@@ -31,7 +31,7 @@ VALUES = [[1.5, 2, 3, 4], [5, 6.25, 7, 8], [9, 10, 11, 12.5]]
 def load(tmp_path):
     def from_text(text, name="x.tsv", **options):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return load_expression(tmp_path / name, **options)
+        return load_expression(tmp_path / name, transform="none", **options)
 
     return from_text
 
@@ -155,7 +155,7 @@ def test_text_is_read_exactly(tmp_path_factory, numbers):
     values = np.reshape([*numbers, 1e9 + 1e-3, 1e9 + 2e-3], (5, 2))
     path = tmp_path_factory.mktemp("exact") / "x.csv"
     pd.DataFrame(values, columns=["a", "b"]).to_csv(path, index=False)
-    np.testing.assert_array_equal(load_expression(path).dense().T, values)
+    np.testing.assert_array_equal(load_expression(path, transform="none").dense().T, values)
 
 
 def test_a_fault_far_below_the_head_has_its_line(load, monkeypatch):

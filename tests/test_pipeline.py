@@ -10,11 +10,16 @@ TRUTH = grn.simulate(genes=150, samples=120, seed=3)
 EXPRESSION = TRUTH.expression
 
 
+def infer(*arguments, **options):
+    """Without the column that only the expression can give."""
+    return grn.infer(*arguments, **options).drop(columns="correlation")
+
+
 def test_the_default_is_clr_on_bspline_mi():
     edges = grn.infer(reference_expression(), bins=6, top="all")
     expected = reference_matrix("continuous/network-clr.tsv").to_series()
     found = edges.set_index(["regulator", "target"]).weight
-    assert list(edges.columns) == ["regulator", "target", "weight"]
+    assert list(edges.columns) == ["regulator", "target", "weight", "correlation"]
     assert edges.weight.is_monotonic_decreasing and found.index.is_unique
     np.testing.assert_allclose(found.reindex(expected.index, fill_value=0), expected, atol=1e-3)
 
@@ -26,7 +31,7 @@ def test_the_steps_by_hand_give_the_same_edges(listed):
     assert mi.shape == (listed or 150, 150)
     for array in (mi, mi.compute()):
         edges = grn.top_edges(grn.clr(array), 500)
-        pd.testing.assert_frame_equal(edges, grn.infer(EXPRESSION, regulators=regulators, top=500))
+        pd.testing.assert_frame_equal(edges, infer(EXPRESSION, regulators=regulators, top=500))
 
 
 def test_one_regulator_is_scored_against_enough_genes():
@@ -70,9 +75,10 @@ def test_a_constant_gene_changes_nothing(method, regulators):
     wider = EXPRESSION.copy()
     wider.insert(3, "flat", 2.0)
     listed = regulators and ["flat", *regulators]
-    expected = grn.infer(EXPRESSION, method=method, regulators=regulators)
+    options = {"method": method, "transform": "none"}
+    expected = grn.infer(EXPRESSION, regulators=regulators, **options)
     assert len(expected)
-    pd.testing.assert_frame_equal(grn.infer(wider, method=method, regulators=listed), expected)
+    pd.testing.assert_frame_equal(grn.infer(wider, regulators=listed, **options), expected)
 
 
 def test_a_long_table_is_written_in_pages(tmp_path, monkeypatch):
@@ -88,6 +94,11 @@ def test_independence_tests_of_the_top_edges():
     tests = grn.ci_test(EXPRESSION, pairs=edges.head(5))
     assert edges.ci_p_value[:5].tolist() == tests.p_value.tolist()
     assert edges.ci_p_value[5:].isna().all()
+    edges = grn.infer(EXPRESSION, regulators=TRUTH.regulators, top=5, citest=5, given=2)
+    assert (
+        edges.ci_statistic.tolist()
+        == grn.ci_test(EXPRESSION, pairs=edges, given=2).statistic.tolist()
+    )
 
 
 def test_the_papers_preset_fills_only_what_is_not_given():
@@ -112,7 +123,7 @@ def test_viper_gets_the_mi():
 def test_saved_mi_feeds_any_method(tmp_path, name, method):
     grn.mutual_information(EXPRESSION, output=tmp_path / name)
     edges = grn.network(tmp_path / name, method=method)
-    pd.testing.assert_frame_equal(edges, grn.infer(EXPRESSION, method=method))
+    pd.testing.assert_frame_equal(edges, infer(EXPRESSION, method=method))
 
 
 def test_saved_mi_opens_in_xarray_and_keeps_its_background(tmp_path):
@@ -121,9 +132,7 @@ def test_saved_mi_opens_in_xarray_and_keeps_its_background(tmp_path):
     opened = xr.open_zarr(tmp_path / "mi.zarr", consolidated=False).mi
     assert opened.regulator.values.tolist() == mi.regulator.values.tolist()
     np.testing.assert_array_equal(opened, mi)
-    pd.testing.assert_frame_equal(
-        grn.network(tmp_path / "mi.zarr"), grn.infer(EXPRESSION, **listed)
-    )
+    pd.testing.assert_frame_equal(grn.network(tmp_path / "mi.zarr"), infer(EXPRESSION, **listed))
 
 
 def test_a_users_own_mi_table(tmp_path):
@@ -138,6 +147,7 @@ def test_a_users_own_mi_table(tmp_path):
     [
         ({"method": "genie3"}, "consensus"),
         ({"top": 0}, "top"),
+        ({"given": 3}, "option of `citest`"),
         ({"eps": 0.1}, "option of aracne"),
         ({"fdr": 5}, "fdr"),
         ({"seed": -1}, "seed"),

@@ -68,12 +68,14 @@ def test_false_discovery_rate_among_separate_networks(estimator):
 def test_no_edge_passes(daskgrn, tmp_path):
     pd.DataFrame(independent(100, 80)).add_prefix("g").to_csv(tmp_path / "x.csv", index=False)
     done = daskgrn("infer", "x.csv", "-o", "edges.tsv", "--method", "aracne")
-    assert (tmp_path / "edges.tsv").read_text() == "regulator\ttarget\tweight\tq_value\n"
+    assert (
+        tmp_path / "edges.tsv"
+    ).read_text() == "regulator\ttarget\tweight\tcorrelation\tq_value\n"
     assert "No edge passed" in done.stderr and "--fdr" in done.stderr
 
 
 def test_only_constant_genes():
-    assert grn.infer(np.ones((20, 5)) / 2, method="aracne").empty
+    assert grn.infer(np.ones((20, 5)) / 2, method="aracne", **PLAIN).empty
 
 
 @pytest.mark.parametrize("estimator", ["bspline", "pearson", "kde"])

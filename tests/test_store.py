@@ -58,7 +58,7 @@ def test_only_what_is_missing_or_damaged_is_redone(store, tiles_run, monkeypatch
     monkeypatch.setattr(tiles, "tile_shape", lambda *_: (64, 64))  # As on another machine.
     pd.testing.assert_frame_equal(grn.infer(EXPRESSION, store=store), expected)
     assert len(tiles_run) == 14
-    pd.testing.assert_frame_equal(grn.network(store), expected)
+    pd.testing.assert_frame_equal(grn.network(store), expected.iloc[:, :3])
 
 
 def test_a_damaged_store_is_never_read_as_zeros(store):
@@ -135,7 +135,7 @@ def test_a_store_notices_that_its_estimator_has_changed(store, monkeypatch):
 
 def test_network_has_the_background_that_infer_has(store):
     few = {"regulators": TRUTH.regulators[:3]}
-    usual, full = (grn.infer(EXPRESSION, background=b, **few) for b in (None, "all"))
+    usual, full = (grn.infer(EXPRESSION, background=b, **few).iloc[:, :3] for b in (None, "all"))
     assert not usual.equals(full)
     grn.infer(EXPRESSION, method="mrnet", store=store, **few)
     assert grn.network(store).equals(usual)

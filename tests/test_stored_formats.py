@@ -62,7 +62,7 @@ METHODS = pytest.mark.parametrize(
         ("aracne", {"method": "aracne", "bootstraps": 2}),
         ("mrnet", {"method": "mrnet"}),
         ("consensus", {"method": "consensus"}),
-        ("citest-edges", {"citest": 3}),
+        ("citest-edges", {"citest": 3, "given": "all"}),
     ],
 )
 
@@ -80,11 +80,22 @@ def test_stored_work_is_what_would_be_computed_today(name, options):
 
 
 def test_tests_and_studies_resume(nothing_is_computed):
-    tests = grn.ci_test("expression.tsv", pairs="clr.tsv", permutations=200, store="citest.zarr")
+    tests = grn.ci_test(
+        "expression.tsv", pairs="clr.tsv", permutations=200, store="citest.zarr", given="all"
+    )
     assert_as_written(tests, "citest.tsv")
     settings = {"estimators": ["pearson", "knn"], "ks": [3], "store": "study.zarr"}
     seconds = grn.study("expression.tsv", "gold.tsv", **settings).seconds
     np.testing.assert_allclose(seconds, pd.read_csv("study.tsv", sep="\t").seconds)
+
+
+def test_a_store_of_the_old_defaults_says_how_to_resume_it(nothing_is_computed):
+    with pytest.raises(grn.InputError, match='add `given="all"`'):
+        grn.ci_test("expression.tsv", pairs="clr.tsv", permutations=200, store="citest.zarr")
+    job = {"expression": "cells.tsv", "store": "cells-run.zarr", "top": 30}
+    with pytest.raises(grn.InputError, match='add `transform="log1p"`'):
+        grn.infer(**job)
+    assert_as_written(grn.infer(**job, transform="log1p"), "cells-edges.tsv")
 
 
 def test_network_needs_the_background_and_says_how_to_add_it():

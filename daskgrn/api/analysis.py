@@ -17,7 +17,7 @@ def ci_test(
     expression: ExpressionLike,
     *,
     pairs: TableLike | Iterable[Iterable[str | Iterable[str]]] | None = None,
-    given: Genes | int | None = None,
+    given: options.Given | None = None,
     sets: PathLike | Mapping[str, Iterable[str]] | None = None,
     permutations: int = options.PERMUTATIONS,
     preset: options.TestPreset = options.TEST_PRESET,
@@ -43,8 +43,8 @@ def ci_test(
     pairs
         An edge table, or pairs of genes or sets. By default, all pairs.
     given
-        The genes to condition on, or a number of each tested gene's strongest neighbours.
-        By default, all other genes.
+        The genes that the independence test conditions on, all others, or a number of each tested
+        gene's strongest neighbours. By default, the few that help to predict both sides of a pair.
     sets
         Gene sets to test against each other, such as the pathways in a GMT file.
     permutations
@@ -64,17 +64,9 @@ def ci_test(
     >>> list(grn.ci_test(grn.simulate(genes=9).expression, pairs=[("G1", "G2")]))[:5]
     ['gene_a', 'gene_b', 'statistic', 'p_value', 'q_value']
     """
-    from daskgrn.execution.workspace import open_workspace
-    from daskgrn.preprocess.loading import load_expression
-    from daskgrn.stats.independence.citest import IndependenceTest
+    from daskgrn.pipeline.independence import test_pairs
 
-    loaded = load_expression(expression, **locals())
-    test = IndependenceTest(loaded, pairs, given, sets, permutations, preset, seed)
-    with open_workspace(store, lambda: loaded.identity("citest", test.settings())) as workspace:
-        table = test.run(workspace)
-    if pairs is not None:
-        return table
-    return table.sort_values(["p_value", "statistic"], ascending=[True, False], ignore_index=True)
+    return test_pairs(locals())
 
 
 def study(

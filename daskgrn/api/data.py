@@ -25,6 +25,7 @@ def read_expression(
     duplicates: options.DuplicateRule = options.DUPLICATES,
     transform: options.Transform = options.TRANSFORM,
     min_samples: int | None = None,
+    seed: int = options.SEED,
 ) -> "xr.DataArray":
     """Read, check and transform expression, as every other function does.
 
@@ -45,9 +46,13 @@ def read_expression(
     duplicates
         What to do with a repeated gene name.
     transform
-        normalize evens library sizes, then takes log1p; auto changes raw counts only.
+        auto treats the values according to their kind, and corrects counts for depth. The others
+        do only what they say: normalize scales to one library size, then takes log1p.
     min_samples
-        Drop genes that are non-zero in fewer samples.
+        Drop genes that are non-zero in fewer samples. By default, auto drops those that are seen
+        too seldom to be judged.
+    seed
+        The seed of every random choice.
 
     Returns
     -------

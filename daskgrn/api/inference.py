@@ -37,6 +37,7 @@ def infer(
     undirected: bool = False,
     bootstraps: int = 0,
     citest: int = 0,
+    given: options.Given | None = None,
     seed: int = options.SEED,
     store: PathLike | None = None,
     format: options.EdgeFormat | None = None,
@@ -71,13 +72,16 @@ def infer(
         Add each edge's support in this many subsamples.
     citest
         Test this many top edges for a direct link, and add the ci_ columns.
+    given
+        As in `ci_test`.
     summary
         A file for the closing summary, as JSON, which a report can show.
 
     Returns
     -------
     DataFrame or None
-        The edges, strongest first, with the summary in ``attrs``. None with `output`.
+        The edges, strongest first, with the summary in ``attrs``; None with `output`. The sign of
+        their ``correlation`` says activation or repression.
 
     Examples
     --------

@@ -10,7 +10,7 @@ import click
 import daskgrn
 
 _ENTRY = re.compile(r"^(\w+(?:, \w+)*)\n((?:    .*\n)+)", re.M)  # Of a numpydoc section.
-_METAVARS = {"covariates": "FILE|A,B", "layer": "NAME", "given": "FILE|N"}
+_METAVARS = {"covariates": "FILE|A,B", "layer": "NAME", "given": "FILE|N|all"}
 
 
 def parameters_of(function: Callable[..., Any], positional: Iterable[str]) -> list[click.Parameter]:
@@ -37,7 +37,7 @@ def as_flags(message: str, flags: Iterable[str]) -> str:
     def flag(match: re.Match[str]) -> str:
         return f"--{match[1].replace('_', '-')} {match[2] or ''}".strip()
 
-    return re.sub(rf'`({"|".join(flags)})(?:="([\w-]+)")?`', flag, message)
+    return re.sub(rf'`({"|".join(flags)})(?:="?([\w-]+)"?)?`', flag, message)
 
 
 def _flag(function: Callable[..., Any], parameter: inspect.Parameter) -> click.Option:

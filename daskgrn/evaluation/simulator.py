@@ -26,6 +26,7 @@ FURTHER_REGULATORS = 0.8  # The mean number of a gene's regulators beyond its fi
 ACTIVATING_SHARE = 0.65
 PERTURBATION = 0.6
 DISPERSION = 0.2  # Of the negative binomial counts.
+LIBRARY_SPREAD = 0.6  # Of log library size, as in real blood cells. Bulk studies differ less.
 DECIMALS = 4  # Few enough that the written file holds exactly the values in memory.
 
 
@@ -121,7 +122,11 @@ def _measure(values: np.ndarray, noise: float, random: np.random.Generator) -> N
 def _sequence(values: np.ndarray, depth: float, random: np.random.Generator) -> np.ndarray:
     """Negative binomial counts: each cell shares a library of its own size among its genes."""
     levels = np.exp2(values, out=values)
-    library = depth * len(levels) * random.lognormal(-(0.4**2) / 2, 0.4, levels.shape[1])
+    library = (
+        depth
+        * len(levels)
+        * random.lognormal(-(LIBRARY_SPREAD**2) / 2, LIBRARY_SPREAD, levels.shape[1])
+    )
     levels *= library / levels.sum(0)
     counts = np.empty(levels.shape, np.int32)
     for row, expected in zip(counts, levels, strict=True):

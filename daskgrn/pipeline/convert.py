@@ -24,7 +24,7 @@ def convert_to_store(expression: Any, output: PathLike, reading: Reading) -> Non
     with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
         data, transform = reading.load(expression, scratch=Path(scratch))
         with atomic_write(target) as draft:
-            write_store(data, draft, _exact_type(data), None if transform == "auto" else transform)
+            write_store(data, draft, _exact_type(data), transform)
             if target.exists():  # A folder cannot be renamed over one that holds files.
                 target.rename(Path(scratch, "replaced"))
     log.info(

@@ -18,6 +18,7 @@ from daskgrn.preprocess.loading import load_expression
 from daskgrn.stats.correlation import correlations
 
 PAGE = 4_000_000  # Edges held at once while a longer table is written.
+_UNSIGNED = ("scenic", "beeline", "dream", "viper", "sif")  # These have no place for it.
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,15 @@ class EdgeOutput:
         if self.output is not None:
             check_output(self.output, inputs)
 
-    def pages(self, scored: Scored) -> Iterator[pd.DataFrame]:
+    def pages(self, scored: Scored, expression: Expression | None) -> Iterator[pd.DataFrame]:
         count = edge_count(self.top, scored.mi.size)
         for ranked in ranked_pages(scored.scores, count, PAGE, self.undirected):
-            yield self.table(scored, ranked)
+            yield self.table(scored, ranked, expression)
 
-    def table(self, scored: Scored, ranked: Ranked) -> pd.DataFrame:
+    def table(self, scored: Scored, ranked: Ranked, expression: Expression | None) -> pd.DataFrame:
         table = edge_table(scored.scores, ranked, self.undirected)
+        if expression is not None and self.format not in _UNSIGNED:
+            table["correlation"] = correlations(table, expression)
         if scored.significance or self.format == "viper":
             rows, columns = np.divmod(ranked.indices, len(scored.mi.targets))
             mi = scored.mi.values_at(rows, columns, "Looking up MI")
@@ -75,4 +78,4 @@ class EdgeOutput:
 def _loaded(expression: Any, edges: pd.DataFrame, format: str) -> Expression:
     if expression is None:
         raise InputError(f"The {format} format is signed, so it needs the expression too.")
-    return load_expression(expression, edges["regulator"].unique())
+    return load_expression(expression, edges["regulator"].unique(), min_samples=0)

@@ -25,11 +25,10 @@ from daskgrn.pairs.job import MiJob
 from daskgrn.pairs.ranking import Ranked, best_edges, edge_count
 from daskgrn.pipeline import saved_mi, summary
 from daskgrn.pipeline.edge_output import PAGE, EdgeOutput
+from daskgrn.pipeline.old_stores import with_advice_on_old_stores
 from daskgrn.pipeline.scoring import Scored, Scoring, scores_of
-from daskgrn.preprocess.covariates import without_covariates
 from daskgrn.preprocess.loading import load_expression
 from daskgrn.stats.bootstrap import MAX_BOOTSTRAPS, edge_support, subsample_size
-from daskgrn.stats.independence.cost import check_samples
 
 log = logging.getLogger("daskgrn")
 
@@ -43,12 +42,15 @@ def input_files(keywords: Keywords) -> list[Any]:
 
 
 def load_job(keywords: Keywords, estimator: Any) -> MiJob:
-    seed = check_integer("seed", keywords.get("seed", SEED), 0)
     names = None if keywords["regulators"] is None else read_names(keywords["regulators"])
     expression = load_expression(keywords["expression"], **{**keywords, "regulators": names})
-    if keywords.get("covariates") is not None:
-        expression = without_covariates(expression, keywords["covariates"], seed)
-    rows = None if names is None else match_names(names, expression.genes)
+    if names is None:
+        return MiJob(expression, None, estimator)
+    rows = match_names(names, [*expression.genes, *expression.left_out])
+    if not len(rows := rows[rows < len(expression.genes)]):
+        raise InputError(
+            "Every regulator is seen in too few samples to be judged. `min_samples=0` keeps them."
+        )
     return MiJob(expression, rows, estimator)
 
 
@@ -66,7 +68,7 @@ def mutual_information(keywords: Keywords) -> Any:
         check_output(table, input_files(keywords))
     job = load_job(keywords, estimator)
     if store is not None or table is not None:
-        with job.workspace(store) as workspace:
+        with with_advice_on_old_stores(store, keywords), job.workspace(store) as workspace:
             mi = job.matrix(workspace)
             if table is not None:
                 saved_mi.write_mi_table(mi, table)
@@ -87,6 +89,8 @@ def infer(keywords: Keywords) -> Any:
     estimator = make("estimator", keywords["estimator"], keywords)
     subsamples = check_integer("bootstraps", keywords["bootstraps"], 0, MAX_BOOTSTRAPS)
     tests = check_integer("citest", keywords["citest"], 0, PAGE)
+    if keywords["given"] is not None and not tests:
+        raise InputError("`given` is an option of `citest`, so give both.")
     wanted, summary_file = from_keywords(EdgeOutput, keywords), keywords["summary"]
     wanted.check(input_files(keywords))
     if summary_file is not None:
@@ -97,15 +101,20 @@ def infer(keywords: Keywords) -> Any:
     if subsamples:
         subsample_size(len(job.expression.samples))
     if tests:
-        check_samples(len(job.expression.samples))
-    with job.workspace(keywords["store"]) as workspace:
+        from daskgrn.pipeline.independence import EdgeTests  # SciPy's statistics load slowly.
+
+        edge_tests = EdgeTests(job.expression, keywords)
+    with (
+        with_advice_on_old_stores(keywords["store"], keywords),
+        job.workspace(keywords["store"]) as workspace,
+    ):
         scored = scoring.run(job, workspace)
         complete_store(Context(job, workspace))
-        pages = wanted.pages(scored)
+        pages = wanted.pages(scored, job.expression)
         if subsamples:
             pages = _supported_edges(job, scoring, scored, subsamples, wanted, workspace)
         if tests:
-            pages = _with_independence_tests(pages, tests, job, keywords, workspace)
+            pages = edge_tests.added(pages, workspace)
         edges, count = wanted.deliver(pages, job.expression)
     about = summary.describe_job(job) | summary.describe_scoring(scoring, scored)
     about |= summary.describe_edges(wanted, count, start)
@@ -127,7 +136,7 @@ def network(keywords: Keywords) -> Any:
         background = saved_mi.read_background(source, mi, choice)
     with open_workspace() as workspace:
         scored = Scored(scores_of(method, mi, Context(None, workspace, SEED, background)), mi)
-        edges, count = wanted.deliver(wanted.pages(scored), None)
+        edges, count = wanted.deliver(wanted.pages(scored, None), None)
     about = {"MI": f"{len(mi.regulators):,} regulators × {len(mi.targets):,} targets"}
     about |= summary.describe_scoring(Scoring(method), scored)
     about |= summary.describe_edges(wanted, count, start)
@@ -158,25 +167,12 @@ def _supported_edges(
     else:
         ranked, extra = best_edges(scored.scores, top, undirected), {}
         found = tally(ranked.indices)
-    yield wanted.table(scored, ranked).assign(support=found.shares(ranked.indices), **extra)
+    yield wanted.table(scored, ranked, job.expression).assign(
+        support=found.shares(ranked.indices), **extra
+    )
 
 
 def _edge_indices(
     scoring: Scoring, count: int, undirected: bool, job: MiJob, workspace: Workspace
 ) -> np.ndarray:
     return best_edges(scoring.run(job, workspace).scores, count, undirected).indices
-
-
-def _with_independence_tests(
-    pages: Iterator[pd.DataFrame], count: int, job: MiJob, keywords: Keywords, workspace: Workspace
-) -> Iterator[pd.DataFrame]:
-    """Edges past the first `count` get empty cells."""
-    from daskgrn.stats.independence.citest import IndependenceTest  # SciPy's statistics are slow.
-
-    columns = ["statistic", "p_value", "q_value", "p_max", "reliability", "reliable"]
-    for number, page in enumerate(pages):
-        tests = pd.DataFrame(columns=columns, dtype=float)
-        if number == 0 and len(page):
-            test = IndependenceTest(job.expression, page.head(count), seed=keywords["seed"])
-            tests = test.run(workspace)[columns]
-        yield page.assign(**tests.astype({"reliable": "boolean"}).add_prefix("ci_"))

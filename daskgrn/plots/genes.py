@@ -89,7 +89,9 @@ def pair(
 def _genes(source: Any, names: list[str], reading: dict[str, Any]) -> Expression:
     if len(set(names)) < len(names):
         raise InputError("Give two different genes.")
-    expression = load_expression(source, names, **reading)
+    expression = load_expression(
+        source, names, **reading | {"min_samples": reading["min_samples"] or 0}
+    )
     return expression.select(
         genes=np.concatenate([match_names([n], expression.genes, "names") for n in names])
     )

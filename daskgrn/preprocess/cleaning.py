@@ -17,19 +17,19 @@ LARGEST_VALUE = 1e300  # Differences between larger values overflow.
 
 
 def clean(
-    expression: Expression, missing: str, duplicates: str, min_samples: int
+    expression: Expression, missing: str, duplicates: str, min_samples: int | None
 ) -> tuple[Expression, Survey]:
     """Expression that is fit to compute on, and a survey of its values."""
     expression = _with_usable_names(_without_summaries(expression), missing)
-    _check_counts(expression)
+    check_size(expression)
     surveyed, survey = expression, Survey.of(expression)
     expression = _without_missing(expression, survey.incomplete, missing)
-    _check_counts(expression)
+    check_size(expression)
     expression = _without_repeats(expression, duplicates)
     if min_samples:
         rare = expression.per_gene(lambda values: (values != 0).sum(1)) < min_samples
         expression = drop_genes(expression, rare, f"non-zero in under {min_samples:,} samples")
-    _check_counts(expression)
+    check_size(expression)
     survey = survey if expression is surveyed else Survey.of(expression)
     if (huge := np.maximum(-survey.lowest, survey.highest) > LARGEST_VALUE).any():
         raise InputError(
@@ -49,7 +49,7 @@ def drop_samples(expression: Expression, dropped: np.ndarray, why: str) -> Expre
     return expression.select(samples=~dropped).noted(note) if dropped.any() else expression
 
 
-def _check_counts(expression: Expression) -> None:
+def check_size(expression: Expression) -> None:
     for noun, names, fewest in (
         ("samples", expression.samples, MIN_SAMPLES),
         ("genes", expression.genes, 2),

@@ -1,11 +1,10 @@
 """Remove the effect of batches and other covariates from each gene."""
 
-import logging
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,27 +14,21 @@ from daskgrn.expression import Expression
 from daskgrn.io.samples import read_sample_table
 from daskgrn.seeds import generator
 
-log = logging.getLogger("daskgrn")
-
 MAX_TERMS = 1000
 # Whole numbers are labels, such as batches 1 to 5, if each has this many samples on average.
 SAMPLES_PER_LABEL = 10
 # A gene with this share of its values at its minimum, as in single cells, is treated by rank.
 TIED_SHARE = 0.1
+_RESTORING_ROUNDS = 3
 
 
-def without_covariates(expression: Expression, covariates: Any, seed: int) -> Expression:
-    design = _design(_table(covariates, expression))
-    design -= design.mean(1, keepdims=True)
-    design /= np.linalg.norm(design, axis=1, keepdims=True).clip(np.finfo(float).tiny)
-    _, strengths, directions = np.linalg.svd(design, full_matrices=False)
-    # Samples with equal covariates form a group, and must get equal fitted values.
-    _, first, group = np.unique(design, axis=1, return_index=True, return_inverse=True)
-    basis = np.ascontiguousarray(directions[strengths > 1e-8][:, first][:, group])
-    return expression.then(_Adjustment(basis, seed))
+def without_covariates(expression: Expression, table: pd.DataFrame, seed: int) -> Expression:
+    design, described = _design(table)
+    adjusted = expression.then(Adjustment.fit(design, seed))
+    return adjusted.noted(f"covariates removed: {', '.join(described)}")
 
 
-def _table(covariates: Any, expression: Expression) -> pd.DataFrame:
+def covariate_table(covariates: Any, expression: Expression) -> pd.DataFrame:
     """The named columns of the sample table, or else a table of the covariates' own."""
     names = covariates
     if isinstance(covariates, str) and not Path(covariates).expanduser().exists():
@@ -51,7 +44,7 @@ def _table(covariates: Any, expression: Expression) -> pd.DataFrame:
     return read_sample_table(covariates, expression.samples)
 
 
-def _design(table: pd.DataFrame) -> np.ndarray:
+def _design(table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
     """Terms × samples: a row for each numeric covariate, and one for each label."""
     terms: list[Any] = []
     described = []
@@ -66,24 +59,52 @@ def _design(table: pd.DataFrame) -> np.ndarray:
             raise InputError(f"The covariate {name} holds an infinite value.")
         if as_number and len(labels) <= max(2, len(column) // SAMPLES_PER_LABEL):
             as_number = bool((column % 1 != 0).any())
-        if len(terms) + (1 if as_number else len(labels)) > min(MAX_TERMS, len(column) // 2):
+        if len(terms) + (1 if as_number else len(labels)) > min(MAX_TERMS, 2 * len(column) // 3):
             raise InputError(
                 f"With {name}, which has {len(labels):,} values, the covariates have more terms "
-                f"than half the samples or {MAX_TERMS:,}. Leave out names and stray text."
+                f"than two thirds of the samples or {MAX_TERMS:,}. "
+                "Leave out names and stray text."
             )
         terms += [column] if as_number else [codes == code for code in range(len(labels))]
         described.append(f"{name} (number)" if as_number else f"{name} ({len(labels)} labels)")
-    log.info("Removing the effect of %s.", ", ".join(described))
-    return np.array(terms, float)
+    return np.array(terms, float), described
 
 
 @dataclass(frozen=True, eq=False)
-class _Adjustment:
+class Adjustment:
     basis: np.ndarray  # Orthonormal rows that span the centred covariates.
     seed: int
+    only_tied: bool = False  # Genes without many zeros are left as they are.
+
+    @classmethod
+    def fit(cls, design: np.ndarray, seed: int) -> Self:
+        design = design - design.mean(1, keepdims=True)
+        design /= np.linalg.norm(design, axis=1, keepdims=True).clip(np.finfo(float).tiny)
+        _, strengths, directions = np.linalg.svd(design, full_matrices=False)
+        # Samples with equal covariates form a group, and must get equal fitted values.
+        _, first, group = np.unique(design, axis=1, return_index=True, return_inverse=True)
+        return cls(np.ascontiguousarray(directions[strengths > 1e-8][:, first][:, group]), seed)
+
+    @classmethod
+    def for_detection(cls, detected: np.ndarray, seed: int) -> Self:
+        return replace(cls.fit(detected[None], seed), only_tied=True)
 
     def __call__(self, values: np.ndarray, names: np.ndarray) -> np.ndarray:
         return np.array([self._adjusted(*gene) for gene in zip(values, names, strict=True)])
+
+    def restored(self, shuffled: np.ndarray, name: str) -> np.ndarray:
+        """A shuffled result of this step, made into one that it could have given.
+
+        Residuals have fewer degrees of freedom than samples: in a paired design, half as many.
+        Taking out the covariates again would blur the gene's distribution, so that is put back
+        in turn.
+        """
+        if self.only_tied or _is_tied(shuffled):
+            return self._adjusted(shuffled, f"{name} again")
+        ordered, gene = np.sort(shuffled), shuffled.copy()
+        for _ in range(_RESTORING_ROUNDS):
+            gene[np.argsort(gene - self.basis @ gene @ self.basis, kind="stable")] = ordered
+        return gene - self.basis @ gene @ self.basis
 
     def _adjusted(self, gene: np.ndarray, name: str) -> np.ndarray:
         if (gene == gene[0]).all():
@@ -93,9 +114,13 @@ class _Adjustment:
         fitted = (self.basis * (self.basis * centred).sum(1, keepdims=True)).sum(0)
         if np.ptp(centred - fitted) <= 1e-9 * np.ptp(gene):  # The covariates explain it all.
             return np.zeros_like(gene)
-        if (gene == gene.min()).sum() < max(3, TIED_SHARE * len(gene)):
-            return gene - fitted
+        if not _is_tied(gene):
+            return gene if self.only_tied else gene - fitted
         return _matched_across_strata(gene, fitted, generator(self.seed, "covariates", name))
+
+
+def _is_tied(gene: np.ndarray) -> bool:
+    return (gene == gene.min()).sum() >= max(3, TIED_SHARE * len(gene))
 
 
 def _matched_across_strata(

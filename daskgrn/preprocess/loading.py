@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from daskgrn import options
 from daskgrn.errors import check_choice, check_integer
 from daskgrn.expression import Expression
@@ -14,7 +16,10 @@ from daskgrn.io.expression.raw import Request
 from daskgrn.io.expression.sources import has_features, open_source
 from daskgrn.io.files import with_path_in_errors
 from daskgrn.io.samples import read_sample_table
-from daskgrn.preprocess.cleaning import clean
+from daskgrn.preprocess import automatic
+from daskgrn.preprocess.cleaning import check_size, clean, drop_samples
+from daskgrn.preprocess.covariates import covariate_table, without_covariates
+from daskgrn.preprocess.survey import Survey
 from daskgrn.preprocess.transforms import transformed
 
 
@@ -28,7 +33,9 @@ class Reading:
     missing: options.MissingRule = options.MISSING
     duplicates: options.DuplicateRule = options.DUPLICATES
     transform: options.Transform = options.TRANSFORM
-    min_samples: int = 0
+    min_samples: int | None = None
+    covariates: Any = None
+    seed: int = options.SEED
 
     def __post_init__(self) -> None:
         if self.genes_in is not None:
@@ -36,15 +43,16 @@ class Reading:
         check_choice("missing", self.missing, options.MissingRule)
         check_choice("duplicates", self.duplicates, options.DuplicateRule)
         check_choice("transform", self.transform, options.Transform)
-        check_integer("min_samples", self.min_samples, 0)
+        check_integer("min_samples", self.min_samples or 0, 0)
+        check_integer("seed", self.seed, 0)
 
     def load(
         self, source: Any, regulators: Sequence[str] | None = None, scratch: Path | None = None
-    ) -> tuple[Expression, str]:
+    ) -> tuple[Expression, str | None]:
         """The expression and the name of its transform.
 
-        For a conversion, give a `scratch` folder to keep the data in. The transform then stays
-        "auto" unless one was chosen, so that a store holds the values of its source.
+        For a conversion, give a `scratch` folder to keep the data in. Nothing is then transformed
+        unless a transform was named, so that a store holds the values of its source.
         """
         if isinstance(source, Expression):
             return source, "none"
@@ -61,13 +69,27 @@ class Reading:
             expression = expression.with_columns(
                 read_sample_table(self.sample_table, expression.samples)
             )
+        if scratch and self.transform == "auto":
+            return expression, earlier
+        table = None if self.covariates is None else covariate_table(self.covariates, expression)
         if earlier not in (None, "none"):
             expression = expression.noted(f"transformed earlier ({earlier})")
-        if earlier and self.transform in ("auto", "none"):
-            return expression, earlier
-        if scratch and self.transform == "auto":
-            return expression, "auto"
-        return transformed(expression, survey, self.transform)
+        transform = earlier if earlier and self.transform in ("auto", "none") else self.transform
+        if self.transform == "auto" and not earlier:
+            kept = np.ones(len(expression.samples), bool)
+            for reason, dropped in automatic.redundant_samples(survey).items():
+                expression, kept = drop_samples(expression, dropped[kept], reason), kept & ~dropped
+            if not kept.all():
+                check_size(expression)
+                survey, table = Survey.of(expression), None if table is None else table[kept]
+            expression = automatic.treated(expression, survey, self.seed, self.min_samples is None)
+        elif self.transform == earlier == "auto" and self.min_samples is None:
+            expression = automatic.without_rare_genes(expression, survey.seen)  # As in a selection.
+        elif self.transform != "auto":
+            expression = transformed(expression, survey, self.transform)
+        if table is not None:
+            expression = without_covariates(expression, table, self.seed)
+        return expression, transform
 
 
 def load_expression(

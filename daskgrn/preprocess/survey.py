@@ -6,28 +6,99 @@ from typing import Self
 import numpy as np
 
 from daskgrn.expression import Expression
+from daskgrn.kernels.hashing import mix
+from daskgrn.kernels.jit import kernel
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
+    """Constant genes count towards nothing about the samples, so adding one changes nothing."""
+
     lowest: np.ndarray  # Of each gene; not finite if a value is missing.
     highest: np.ndarray
-    whole_numbers: bool
-    library_sizes: np.ndarray  # Without constant genes, so that adding one changes nothing.
+    seen: np.ndarray  # Of each gene: the samples above its least value or, if fewer, below its top.
+    totals: np.ndarray  # Of each sample.
+    smallest: np.ndarray  # Of each sample: its least positive value, or infinity.
+    detected: np.ndarray  # Of each sample: the genes that are above their least value.
+    depths: np.ndarray  # Of each sample, if the values are counts. Their mean is 1.
+    depth_noise: float  # The variance that `depths` would have if all were in truth equal.
+    digests: np.ndarray  # Of each sample's values.
+    whole_share: float  # Of the values that are not 0.
 
     @classmethod
     def of(cls, expression: Expression) -> Self:
-        lowest, highest, whole, sizes = [], [], True, np.zeros(len(expression.samples))
+        samples, lowest, highest, seen = len(expression.samples), [], [], []
+        sums, digests = np.zeros((4, samples)), np.zeros(samples, np.uint64)
+        totals, smallest, detected, weighted = sums
+        smallest[:], tallies = np.inf, np.zeros(3, np.int64)
         for values, _ in expression.slabs():
             lowest.append(values.min(1))
             highest.append(values.max(1))
-            whole = whole and bool((values == np.floor(values)).all())
-            varied = highest[-1] > lowest[-1]
-            with np.errstate(invalid="ignore", over="ignore"):
-                sizes += (values if varied.all() else values[varied]).sum(0)
-        return cls(np.concatenate(lowest), np.concatenate(highest), whole, sizes)
+            seen.append(_tally(values, lowest[-1], highest[-1], sums, digests, tallies))
+        with np.errstate(all="ignore"):
+            depths, noise = weighted / weighted.mean(), 1 / weighted.mean()
+        low, high = np.concatenate(lowest), np.concatenate(highest)
+        whole = float(tallies[2] / tallies[1].clip(1))
+        return cls(
+            low,
+            high,
+            np.concatenate(seen),
+            totals,
+            smallest,
+            detected,
+            depths,
+            noise,
+            digests,
+            whole,
+        )
 
     @property
     def incomplete(self) -> np.ndarray:
         """Marks the genes with a missing or infinite value."""
         return ~(np.isfinite(self.lowest) & np.isfinite(self.highest))
+
+
+@kernel
+def _tally(
+    values: np.ndarray,
+    lowest: np.ndarray,
+    highest: np.ndarray,
+    sums: np.ndarray,
+    digests: np.ndarray,
+    tallies: np.ndarray,
+) -> np.ndarray:
+    """Add a slab to the samples' sums, and to the tallies of genes, non-zeros and whole numbers.
+
+    A sample's depth is its total with each gene weighted by mean ÷ variance. That is the plain
+    total for shallow counts and a mean ratio for deep ones, so no abundant or variable gene rules.
+    """
+    totals, smallest, detected, weighted = sums[0], sums[1], sums[2], sums[3]
+    samples, seen = values.shape[1], np.zeros(len(values), np.int64)
+    present = np.empty(samples + 1, np.uint32)
+    for index, gene in enumerate(values):
+        low, high, bits = lowest[index], highest[index], gene.view(np.uint64)
+        if not low < high:
+            continue
+        count = above = below = whole = 0
+        for sample in range(samples):
+            present[np.uint64(count)] = sample
+            count += gene[sample] != 0
+        for sample in range(samples):
+            above += gene[sample] > low
+            below += gene[sample] < high
+            detected[sample] += gene[sample] > low
+        salt, total, squares = mix(np.uint64(tallies[0] + 1)), 0.0, 0.0
+        for sample in present[:count]:
+            value = gene[sample]
+            total, squares = total + value, squares + value * value
+            whole += value == np.floor(value)
+            totals[sample] += value
+            smallest[sample] = min(smallest[sample], value if value > 0 else np.inf)
+            digests[sample] += mix(bits[sample] ^ salt)
+        # Counts vary at least as Poisson's do. In a few samples some vary less, by chance.
+        weight = min(total / max(squares - total * total / samples, 0.0), 1.0)
+        for sample in present[:count]:
+            weighted[sample] += weight * gene[sample]
+        seen[index] = min(above, below)
+        tallies[0], tallies[1], tallies[2] = tallies[0] + 1, tallies[1] + count, tallies[2] + whole
+    return seen

@@ -10,6 +10,7 @@ from daskgrn.execution.lazy import task
 from daskgrn.execution.running import compute
 from daskgrn.expression import Expression
 from daskgrn.pairs.tiles import pair_tiles
+from daskgrn.preprocess.covariates import Adjustment
 from daskgrn.seeds import generator
 
 PROBES = 64  # Shuffled genes that each gene is tried against.
@@ -18,19 +19,27 @@ PROBES = 64  # Shuffled genes that each gene is tried against.
 @dataclass(frozen=True)
 class _Shuffle:
     seed: int
+    adjustments: tuple[Adjustment, ...]
 
     def __call__(self, values: np.ndarray, names: np.ndarray) -> np.ndarray:
         values = values.copy()
         for gene, name in zip(values, names, strict=True):
             gene.sort()  # So that the order of the samples has no say.
             generator(self.seed, name).shuffle(gene)
+            for adjustment in self.adjustments:
+                gene[:] = adjustment.restored(gene, name)
         return values
 
 
 def shuffled(expression: Expression, genes: np.ndarray, seed: int, purpose: str) -> Expression:
     """Independently shuffled copies of these genes, under names that no real gene has."""
     names = np.array([f"\0shuffled {purpose} {i}" for i in range(len(genes))], object)
-    return replace(expression.select(genes=genes), genes=names).then(_Shuffle(seed))
+    steps = expression.steps
+    adjustments = tuple(step for step in steps if isinstance(step, Adjustment))
+    # A subsample is taken afterwards, since an adjustment was fitted to all the samples.
+    at = steps.index(adjustments[-1]) + 1 if adjustments else len(steps)
+    steps = (*steps[:at], _Shuffle(seed, adjustments), *steps[at:])
+    return replace(expression.select(genes=genes), genes=names, steps=steps)
 
 
 def evenly(items: np.ndarray, count: int) -> np.ndarray:

@@ -1,53 +1,161 @@
-"""Spearman's correlation for the pairs of an edge table, in bounded memory."""
+"""Spearman's correlation for the pairs of an edge table, in bounded memory.
 
-from collections.abc import Iterator
+Ranks are counted from a gene's least value, so sparse genes stay sparse. They are doubled to be
+whole numbers, whose products add up the same in any order.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError, first_few
-from daskgrn.estimators.ranks import mean_ranks
+from daskgrn.estimators.base import offsets
+from daskgrn.estimators.ranks import tie_spans
+from daskgrn.execution.lazy import task
+from daskgrn.execution.resources import cores, memory
+from daskgrn.execution.running import compute
 from daskgrn.expression import Expression
+from daskgrn.kernels.jit import inline, kernel
+from daskgrn.pairs.tiles import density
 
-HELD_VALUES = 1 << 26  # The ranks of this many regulators × samples are kept at once.
+TASK_VALUES = 1 << 24
+_EXACT_TERMS = 1 << 14  # This many products of ranks fit in 64 bits.
+
+
+class _Ranks(NamedTuple):
+    lengths: np.ndarray  # Of each gene's run in the next two. A dense gene has every sample.
+    samples: np.ndarray
+    ranks: np.ndarray
+    means: np.ndarray
+    scatters: np.ndarray
 
 
 def correlations(edges: pd.DataFrame, expression: Expression) -> np.ndarray:
     """One for each edge; 0 where a gene is constant."""
     regulators, targets = (_positions(edges[end], expression) for end in ("regulator", "target"))
-    result, distinct = np.zeros(len(edges)), np.unique(regulators)
-    step = max(1, HELD_VALUES // len(expression.samples))
-    for start in range(0, len(distinct), step):
-        held = distinct[start : start + step]
-        rows = np.flatnonzero(np.isin(regulators, held))
+    expression, result = expression.without_table(), np.zeros(len(edges), np.float32)
+    samples, distinct = len(expression.samples), np.flatnonzero(np.bincount(regulators))
+    held = max(1, int(memory() / 8 / (16 * samples * density(expression))))
+
+    def blocks(genes: np.ndarray) -> list[np.ndarray]:
+        count = max(2 * cores(), len(genes) * samples // TASK_VALUES)
+        return np.array_split(genes, min(count, len(genes)))
+
+    for start in range(0, len(distinct), held):
+        group = distinct[start : start + held]
+        parts = [task(_ranks_of, expression.select(genes=block)) for block in blocks(group)]
+        ranked = task(_joined, parts)
+        rows = np.flatnonzero((regulators >= group[0]) & (regulators <= group[-1]))
         rows = rows[np.argsort(targets[rows], kind="stable")]
-        ranks = np.empty((len(held), len(expression.samples)), np.float32)
-        for at, gene in enumerate(_centred_ranks(expression, held)):
-            ranks[at] = gene
-        lengths = np.sqrt(np.einsum("ij,ij->i", ranks, ranks, dtype=np.float64))
-        needed, firsts = np.unique(targets[rows], return_index=True)
-        groups = np.split(rows, firsts[1:])
-        for group, target in zip(groups, _centred_ranks(expression, needed), strict=True):
-            partners = np.searchsorted(held, regulators[group])
-            # Not BLAS, whose order of summing depends on the number of threads.
-            products = np.einsum("ij,j->i", ranks[partners], target, dtype=np.float64)
-            scale = lengths[partners] * np.sqrt((target * target).sum())
-            result[group] = products / np.where(scale > 0, scale, 1)
+        tasks, ordered = [], targets[rows]
+        for block in blocks(np.flatnonzero(np.bincount(ordered))):
+            own = rows[slice(*ordered.searchsorted([block[0], block[-1] + 1]))]
+            pairs = group.searchsorted(regulators[own]), block.searchsorted(targets[own])
+            tasks.append(task(_of_pairs, ranked, expression.select(genes=block), *pairs))
+        result[rows] = np.concatenate(compute(tasks, "Signs"))
     return result
 
 
 def _positions(names: pd.Series, expression: Expression) -> np.ndarray:
-    positions = pd.Index(expression.genes).get_indexer(names.astype(str))
+    codes, distinct = pd.factorize(names, use_na_sentinel=False)
+    positions = pd.Index(expression.genes).get_indexer(distinct.astype(str))
     if (positions < 0).any():
         raise InputError(
-            f"The expression lacks genes of the network: {first_few(names[positions < 0].unique())}"
-            ". Give the expression that the network was inferred from."
+            f"The expression lacks genes of the network: {first_few(distinct[positions < 0])}. "
+            "Give the expression that the network was inferred from."
         )
-    return positions
+    return positions[codes]
 
 
-def _centred_ranks(expression: Expression, genes: np.ndarray) -> Iterator[np.ndarray]:
-    """Twice each rank's distance from the middle: a whole number, which float32 holds exactly."""
-    for start in range(0, len(genes), 256):
-        for values, _ in expression.select(genes=genes[start : start + 256]).slabs():
-            yield from 2 * mean_ranks(values) - (values.shape[1] + 1)
+def _joined(parts: list[_Ranks]) -> _Ranks:
+    return _Ranks(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _ranks_of(block: Expression) -> _Ranks:
+    parts = []
+    for values, _ in block.slabs():
+        packed, lengths, samples = _entries(values, values.min(1))
+        parts.append(
+            _Ranks(lengths, samples, *_ranked(*tie_spans(packed), lengths, values.shape[1]))
+        )
+    return _joined(parts)
+
+
+@kernel
+def _entries(values: np.ndarray, lowest: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each gene's values above its least, padded with infinity; their number, and their samples."""
+    width, lengths = values.shape[1], np.zeros(len(values), np.int64)
+    for gene in range(len(values)):
+        for value in values[gene]:
+            lengths[gene] += value > lowest[gene]
+        lengths[gene] = width if 4 * lengths[gene] > width else lengths[gene]
+    packed = np.full((len(values), max(1, lengths.max())), np.inf)
+    samples, filled = np.empty(lengths.sum(), np.uint32), 0
+    for gene in range(len(values)):
+        first = filled
+        for sample, value in enumerate(values[gene]):
+            if value > lowest[gene] or lengths[gene] == width:
+                packed[gene, filled - first], samples[filled] = value, sample
+                filled += 1
+    return packed, lengths, samples
+
+
+@kernel
+def _ranked(
+    smaller: np.ndarray, equal: np.ndarray, lengths: np.ndarray, samples: int
+) -> tuple[np.ndarray, ...]:
+    ranks, filled = np.empty(lengths.sum(), np.int32), 0
+    means, scatters = np.zeros(len(lengths)), np.zeros(len(lengths))
+    for gene, length in enumerate(lengths):
+        total = squares = 0.0
+        for entry in range(length):
+            rank = ranks[filled] = samples - length + 2 * smaller[gene, entry] + equal[gene, entry]
+            total, squares, filled = total + rank, squares + np.float64(rank) * rank, filled + 1
+        means[gene], scatters[gene] = total / samples, squares - total * total / samples
+    return ranks, means, scatters
+
+
+def _of_pairs(rows: _Ranks, block: Expression, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For the pairs of the genes `first` among `rows` and `second`, which is sorted, in `block`."""
+    columns, samples = _ranks_of(block), len(block.samples)
+    runs = [(offsets(side.lengths), side.samples, side.ranks) for side in (rows, columns)]
+    products = _products(*runs, first, second, samples)
+    products -= samples * rows.means[first] * columns.means[second]
+    scale = np.sqrt(rows.scatters[first] * columns.scatters[second])
+    return np.divide(products, scale, out=np.zeros_like(scale), where=scale > 0).clip(-1, 1)
+
+
+@kernel
+def _products(
+    rows: tuple[np.ndarray, ...],
+    columns: tuple[np.ndarray, ...],
+    first: np.ndarray,
+    second: np.ndarray,
+    samples: int,
+) -> np.ndarray:
+    products, target = np.zeros(len(first)), np.zeros(samples, np.int32)
+    for pair in range(len(first)):
+        if not pair or second[pair] != second[pair - 1]:
+            target[:] = 0
+            places, ranks = _run(columns, second[pair])
+            for entry in range(len(ranks)):
+                target[places[entry]] = ranks[entry]
+        places, ranks = _run(rows, first[pair])
+        for start in range(0, len(ranks), _EXACT_TERMS):
+            total, part = 0, ranks[start : start + _EXACT_TERMS]
+            if len(ranks) == samples:
+                other = target[start : start + _EXACT_TERMS]
+                for entry in range(len(part)):
+                    total += np.int64(part[entry]) * other[entry]
+            else:
+                for entry in range(len(part)):
+                    total += np.int64(part[entry]) * target[places[start + entry]]
+            products[pair] += total
+    return products
+
+
+@inline
+def _run(genes: tuple[np.ndarray, ...], gene: int) -> tuple[np.ndarray, np.ndarray]:
+    starts, samples, ranks = genes
+    return samples[starts[gene] : starts[gene + 1]], ranks[starts[gene] : starts[gene + 1]]

@@ -9,6 +9,7 @@ from daskgrn.execution.running import compute
 from daskgrn.execution.workspace import Workspace, work_name
 from daskgrn.pairs.job import MiJob
 from daskgrn.pairs.matrix import PairMatrix, PerColumn, PerRow
+from daskgrn.preprocess.covariates import Adjustment
 from daskgrn.stats.null import HIGHEST_LEVEL, Null, levels_of, p_values, permutation_null
 
 
@@ -51,7 +52,9 @@ def significance_of(
         counts[0] = pairs - counts[1:].sum()
         return null._asdict() | {"counts": counts}
 
-    found = workspace.cached(work_name("null", f"({seed},)"), tested)
+    adjusted = any(isinstance(step, Adjustment) for step in job.expression.steps)
+    name = work_name("adjusted-null" if adjusted else "null", f"({seed},)")
+    found = workspace.cached(name, tested)
     counts = found.pop("counts")
     p = p_values(np.arange(len(counts)))
     as_small = counts[::-1].cumsum()[::-1]

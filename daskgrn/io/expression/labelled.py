@@ -12,7 +12,7 @@ from daskgrn.expression import Expression, InMemory
 from daskgrn.io.expression.raw import BLOCK_VALUES, as_names, sample_coordinates
 
 
-def as_labelled(expression: Expression, transform: str) -> Any:
+def as_labelled(expression: Expression, transform: str | None) -> Any:
     """Samples × genes. The sample table's columns are coordinates."""
     import xarray as xr
 

@@ -1,6 +1,7 @@
 """Batches of pairs as Dask tasks."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from daskgrn.expression import Expression
 from daskgrn.seeds import generator
 from daskgrn.stats.independence.algorithm import UNTESTED, Result, judge_pair
 from daskgrn.stats.independence.conditioning import Conditioning, pair_distances, pool_distances
+from daskgrn.stats.independence.selection import choose_given, rank_terms
 from daskgrn.stats.independence.settings import Grid
 
 BATCH_SECONDS = 1
@@ -60,10 +62,14 @@ def _batch(job: Job, pooled: np.ndarray, rows: np.ndarray) -> Part:
     questions = [_genes_of(job, *row) for row in rows]
     genes = np.unique(np.concatenate([part for question in questions for part in question]))
     values = job.expression.select(genes=genes).dense()
+    if job.conditioning.automatic:
+        test = partial(_automatic_pair, job, pooled, genes, values, rank_terms(values))
+    else:
+        test = partial(_pair, job, pooled, genes, values)
     results = [
-        with_task_context(
-            " and ".join(job.labels[row]), _pair, job, pooled, genes, values, *question
-        )
+        with_task_context(" and ".join(job.labels[row]), test, *question)
+        if len(question[0]) and len(question[1])
+        else UNTESTED
         for row, question in zip(rows, questions, strict=True)
     ]
     return dict(zip(Result._fields, map(np.array, zip(*results, strict=True)), strict=True))
@@ -93,13 +99,35 @@ def _pair(
     y: np.ndarray,
     neighbours: np.ndarray,
 ) -> Result:
-    if not len(x) or not len(y):
-        return UNTESTED
     tested = np.concatenate([x, y])
     first, second, removed, added = (
         values[genes.searchsorted(part)]
         for part in (x, y, tested[job.conditioning.pool[tested]], neighbours)
     )
-    random = generator(job.seed, "citest", _names(job, x), _names(job, y))
     distances = pair_distances(pooled, removed, added)
-    return judge_pair(first, second, distances, job.grid, job.permutations, random)
+    return judge_pair(first, second, distances, job.grid, job.permutations, _random(job, x, y))
+
+
+def _automatic_pair(
+    job: Job,
+    pooled: np.ndarray,
+    genes: np.ndarray,
+    values: np.ndarray,
+    terms: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    candidates: np.ndarray,
+) -> Result:
+    """The weakest result over the choices of Z: one Z that explains a link makes it indirect."""
+    candidates = candidates[np.argsort(_names(job, candidates))]  # Whatever the genes' order.
+    first, second, rest = (genes.searchsorted(part) for part in (x, y, candidates))
+    results = []
+    for chosen in choose_given(terms[first], terms[second], terms[rest]):
+        distances = pair_distances(pooled, values[:0], values[rest[chosen]])
+        sides, random = (values[first], values[second]), _random(job, x, y)
+        results.append(judge_pair(*sides, distances, job.grid, job.permutations, random))
+    return max(results, key=lambda result: (result.p_value, -result.statistic))
+
+
+def _random(job: Job, x: np.ndarray, y: np.ndarray) -> np.random.Generator:
+    return generator(job.seed, "citest", _names(job, x), _names(job, y))

@@ -15,7 +15,12 @@ from daskgrn.options import PERMUTATIONS, SEED, TEST_PRESET, TestPreset
 from daskgrn.stats.independence import cost
 from daskgrn.stats.independence.algorithm import UNTESTED
 from daskgrn.stats.independence.batches import Job, batch_size, batch_tasks, standardised
-from daskgrn.stats.independence.conditioning import Conditioning, find_neighbours, read_given
+from daskgrn.stats.independence.conditioning import (
+    Conditioning,
+    find_candidates,
+    find_neighbours,
+    read_given,
+)
 from daskgrn.stats.independence.pairs import Pairs, choose_pairs
 from daskgrn.stats.independence.settings import PRESETS
 
@@ -43,8 +48,9 @@ class IndependenceTest:
         self.preset = check_choice("preset", preset, TestPreset)
         self.seed = check_integer("seed", seed, 0)
         cost.check_samples(samples)
-        self.pairs = choose_pairs(expression.genes, pairs, sets)
+        self.pairs = choose_pairs(expression, pairs, sets)
         self.pool, self.neighbours = read_given(given, expression.genes)
+        self.automatic = given is None
         count, sizes = len(self.pairs.distinct[0]), np.array(list(map(len, self.pairs.members)))
         genes = sizes[self.pairs.rows].sum() / max(1, len(self.pairs.rows))
         share = SHARE_FOR_ALL_PAIRS if pairs is None and sets is None else 1
@@ -55,7 +61,7 @@ class IndependenceTest:
         """All that decides the results, besides the data."""
         return {
             "pairs": _digest(self.pairs.rows, *self.pairs.members),
-            "given": self.neighbours or _digest(self.pool),
+            "given": "automatic" if self.automatic else self.neighbours or _digest(self.pool),
             "permutations": self.permutations,
             "preset": self.preset,
             "seed": self.seed,
@@ -68,11 +74,12 @@ class IndependenceTest:
         if not len(rows):
             return results_table(pairs, [])
         cost.announce(len(rows), self.seconds)
-        neighbours = {}
-        if self.neighbours:
-            tested = np.unique(np.concatenate(pairs.members))
+        neighbours, tested = {}, np.unique(np.concatenate(pairs.members))
+        if self.automatic and len(tested):
+            neighbours = find_candidates(expression, tested, max(map(len, pairs.members)))
+        elif self.neighbours and len(tested):
             neighbours = find_neighbours(expression, tested, self.neighbours)
-        given = Conditioning(self.pool, self.neighbours, neighbours)
+        given = Conditioning(self.pool, self.neighbours, neighbours, self.automatic)
         scaled = expression.then(standardised) if grid.scaled else expression
         job = Job(scaled, pairs.labels, pairs.members, given, grid, self.permutations, self.seed)
         name = work_name("citest", repr((self.settings(), grid, self.batch)))

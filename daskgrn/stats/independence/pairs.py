@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError, first_few
+from daskgrn.expression import Expression
 from daskgrn.io.edges.reader import read_edges
 from daskgrn.io.names import read_gene_sets
 
@@ -34,9 +35,12 @@ class Pairs:
         return np.column_stack(np.divmod(codes, len(self.labels))), places
 
 
-def choose_pairs(genes: np.ndarray, pairs: Any, sets: Any) -> Pairs:
-    """The listed pairs, or else all pairs of the sets, or else all pairs of genes."""
-    places = {str(gene): place for place, gene in enumerate(genes)}
+def choose_pairs(expression: Expression, pairs: Any, sets: Any) -> Pairs:
+    """The listed pairs, or else all pairs of the sets, or else all pairs of genes.
+
+    A gene that reading left out may be named, and makes no part of its side.
+    """
+    places = {str(gene): place for place, gene in enumerate(expression.genes)}
     known = {} if sets is None else _known_sets(sets, places)
     if pairs is None:
         sides = known or {gene: [gene] for gene in places}
@@ -47,12 +51,15 @@ def choose_pairs(genes: np.ndarray, pairs: Any, sets: Any) -> Pairs:
     else:
         sides, rows = _listed_sides(_listed(pairs), known)
         check_count(len(rows))
-    if unknown := {gene: 0 for side in sides.values() for gene in side if gene not in places}:
+    measured = {*places, *expression.left_out}
+    if unknown := {gene: 0 for side in sides.values() for gene in side if gene not in measured}:
         raise InputError(
             f"The pairs name genes that the expression data lacks: {first_few(unknown)}. "
             f"Remove those pairs, or use the data's names, such as {first_few(places, 3)}"
         )
-    members = [np.array([places[g] for g in sorted(set(side))], int) for side in sides.values()]
+    members = [
+        np.array([places[g] for g in sorted(places.keys() & side)], int) for side in sides.values()
+    ]
     return Pairs(np.array(list(sides), dtype=object), members, rows)
 
 
