@@ -64,7 +64,7 @@ def naive(frame, regulators):
     spread = np.sqrt(average(direct**2) - average(direct) ** 2)
     z_scores = ((direct - average(direct)) / spread).clip(0)
 
-    flattened = ridge(everything, recipe.flattening)
+    flattened = ridge(everything, recipe.flattening * genes)
     cosines = flattened / np.sqrt(np.outer(np.diag(flattened), np.diag(flattened)))
     shares = cosines * (1 - np.eye(genes))
     shares *= abs(shares) >= np.sort(abs(shares))[:, [-recipe.neighbours]]
@@ -76,6 +76,7 @@ def naive(frame, regulators):
     means, variances = frame.mean().to_numpy(), frame.var(ddof=0).to_numpy()
     level = (means[rows] - np.median(means[rows])) / np.median(variances**0.5)
     lead = np.tanh(np.log(variances[rows, None] / variances)) * np.isin(everything, rows)
+    evidence *= (frame > frame.min()).mean().to_numpy()[rows, None] ** recipe.detection
     return evidence * np.exp(recipe.abundance * np.tanh(level)[:, None] + recipe.direction * lead)
 
 
@@ -84,6 +85,13 @@ def naive(frame, regulators):
 def test_scores_follow_the_definition(samples, regulators):
     frame = daskgrn.simulate(genes=120, samples=samples, seed=5).expression
     np.testing.assert_allclose(scores(frame, regulators), naive(frame, regulators), atol=2e-3)
+
+
+def test_scores_of_genes_with_zeros_follow_the_definition():
+    frame = (DATA.expression - DATA.expression.median().median()).clip(lower=0)
+    frame = frame.loc[:, (frame > 0).sum() > 5]
+    assert (frame == 0).mean().max() > 0.5
+    np.testing.assert_allclose(scores(frame), naive(frame, None), atol=2e-3)
 
 
 def test_the_modules_weight_stops_growing(monkeypatch):

@@ -52,7 +52,7 @@ class Model:
         of_regulators = of_all if len(regulators) == genes else _summed_gram(vectors[regulators])
         inverses = (
             task(_inverse, of_regulators, recipe.penalty),
-            task(_inverse, of_all, recipe.flattening),
+            task(_inverse, of_all, recipe.flattening * genes),
         )
         measured = task(np.concatenate, by_piece(_lengths, vectors, inverses[1]))
         ridge, metric, lengths = compute([*inverses, measured], "Regressions")

@@ -56,11 +56,12 @@ class Scorer:
         return np.array([means, variances**-0.5], np.float32)[:, :, None]
 
     def _apply_priors(self, model: Model, strip: np.ndarray, scores: np.ndarray) -> None:
-        """Both priors are free of the data's unit, and vanish if the genes were standardised."""
+        """All are free of the data's unit. Ranks or standardising leave only that of detection."""
         recipe, means, deviations = model.recipe, model.profiles.means, model.profiles.deviations
         # Abundant regulators are measured better, and tend to have more targets.
         level = (means[strip] - np.median(means[self.regulators])) / np.median(deviations)
         scores *= np.exp(recipe.abundance * np.tanh(level)).astype(np.float32)
+        scores *= (model.profiles.detected[strip] ** recipe.detection).astype(np.float32)
         # Where either gene could be the cause: a signal fades as it passes on.
         log_variances = 2 * np.log(deviations)
         log_variances = (log_variances - np.median(log_variances)).astype(np.float32)
