@@ -22,6 +22,7 @@ import daskgrn
 from daskgrn.options import TOP
 
 METHODS = ("consensus", "clr", "mrnet", "aracne", "c3net", "relnet")
+ENOUGH = 1_000_000  # Edges that give the early precision of all of them, in far less time.
 CHOOSING = {
     "Segregants": "yeast_segregants",
     "Yeast cells": "yeast_cells",
@@ -65,8 +66,10 @@ class Case:
         return daskgrn.read_expression(self.expression).to_pandas()
 
     def early_precisions(self, edges: pd.DataFrame) -> list[float]:
-        golds = self.gold, self.second_gold
-        return [daskgrn.evaluate(edges, gold).early_precision for gold in golds]
+        scores = [daskgrn.evaluate(edges, gold) for gold in (self.gold, self.second_gold)]
+        if len(edges) == ENOUGH and any(score.cut_short for score in scores):
+            raise ValueError(f"{self.expression} needs more edges: raise ENOUGH.")
+        return [score.early_precision for score in scores]
 
 
 Ranker = Callable[[Case], pd.DataFrame]
@@ -104,8 +107,9 @@ def eukaryotes(data: Path) -> dict[str, Case]:
     return {name: read_case(data / folder) for name, folder in (CHOOSING | CONFIRMING).items()}
 
 
-def our_edges(case: Case, top: int | str = "all", **options: Any) -> pd.DataFrame:
-    return daskgrn.infer(case.expression, regulators=case.regulators, top=top, **options)
+def our_edges(case: Case, **options: Any) -> pd.DataFrame:
+    options.setdefault("top", ENOUGH if case.second_gold else "all")
+    return daskgrn.infer(case.expression, regulators=case.regulators, **options)
 
 
 def standardised(genes: pd.DataFrame) -> pd.DataFrame:

@@ -29,10 +29,10 @@ RECIPES = {
     "Without direct evidence": Recipe(direct=0),
     "Without MI": Recipe(share_of_mi=0),
     "Without the regression": Recipe(share_of_mi=1),
+    "One round of neighbours": Recipe(rounds=1),
     "Without flattening": Recipe(flattening=1e3),
     "Full weight for modules at any size": Recipe(genes_for_full_weight=1),
     "Without the abundance prior": Recipe(abundance=0),
-    "Without the detection prior": Recipe(detection=0),
     "Without the direction prior": Recipe(direction=0),
 }
 

@@ -69,14 +69,14 @@ def naive(frame, regulators):
     shares = cosines * (1 - np.eye(genes))
     shares *= abs(shares) >= np.sort(abs(shares))[:, [-recipe.neighbours]]
     shares /= abs(shares).sum(1, keepdims=True)
-    modules = abs(shares @ cosines @ shares.T)[rows] * other
+    members = np.linalg.matrix_power(shares, recipe.rounds)
+    modules = abs(members @ cosines @ members.T)[rows] * other
     weight = recipe.modules * min(1, genes / recipe.genes_for_full_weight)
     evidence = z_scores + weight * modules / np.sqrt(np.mean(modules**2))
 
     means, variances = frame.mean().to_numpy(), frame.var(ddof=0).to_numpy()
     level = (means[rows] - np.median(means[rows])) / np.median(variances**0.5)
     lead = np.tanh(np.log(variances[rows, None] / variances)) * np.isin(everything, rows)
-    evidence *= (frame > frame.min()).mean().to_numpy()[rows, None] ** recipe.detection
     return evidence * np.exp(recipe.abundance * np.tanh(level)[:, None] + recipe.direction * lead)
 
 
@@ -85,13 +85,6 @@ def naive(frame, regulators):
 def test_scores_follow_the_definition(samples, regulators):
     frame = daskgrn.simulate(genes=120, samples=samples, seed=5).expression
     np.testing.assert_allclose(scores(frame, regulators), naive(frame, regulators), atol=2e-3)
-
-
-def test_scores_of_genes_with_zeros_follow_the_definition():
-    frame = (DATA.expression - DATA.expression.median().median()).clip(lower=0)
-    frame = frame.loc[:, (frame > 0).sum() > 5]
-    assert (frame == 0).mean().max() > 0.5
-    np.testing.assert_allclose(scores(frame), naive(frame, None), atol=2e-3)
 
 
 def test_the_modules_weight_stops_growing(monkeypatch):

@@ -2,10 +2,10 @@
 
 1. Direct: the geometric mean of the pair's MI and the regulator's absolute coefficient in a ridge
    regression of the target on the regulators, as a z-score among those, clipped at 0.
-2. Modules: the absolute mean similarity between the regulator's nearest neighbours and the
-   target's. Signs are kept until the end, so that the noise of single genes cancels.
-3. Their sum is weighted by weak priors. They favour regulators that are abundant and seldom zero
-   and, between two regulators, the more variable one.
+2. Modules: the absolute mean similarity between the regulator's module and the target's. A gene's
+   module is the neighbours of its neighbours. Signs are kept until the end, so that noise cancels.
+3. Their sum is weighted by two weak priors, which favour abundant regulators and, between two
+   regulators, the more variable one.
 """
 
 from dataclasses import dataclass

@@ -32,7 +32,8 @@ class Model:
     recipe: Recipe
     ridge: np.ndarray  # (VᵀV + λI)⁻¹ for the regressions.
     metric: np.ndarray  # The same for the similarities.
-    modules: Any  # Sparse, genes × genes. Times the vectors, it gives each gene's module.
+    lengths: np.ndarray  # Of the vectors, in that metric.
+    shares: Any  # Sparse, genes × genes: each gene's neighbours, with their signed weights.
 
     @classmethod
     def fit(
@@ -63,16 +64,23 @@ class Model:
         ]
         parts = workspace.run_checkpointed(f"{name}-neighbours", searches, "Neighbours")
         nearest, shares = (np.vstack([p[field] for p in parts]) for field in ("nearest", "shares"))
-        entries = (shares / lengths[nearest]).ravel(), nearest.ravel(), np.arange(genes + 1) * count
-        return cls(profiles, recipe, ridge, metric, csr_array(entries, shape=(genes, genes)))
+        entries = shares.ravel(), nearest.ravel(), np.arange(genes + 1) * count
+        return cls(profiles, recipe, ridge, metric, lengths, csr_array(entries, (genes, genes)))
 
     def coefficients(self, regulators: np.ndarray) -> np.ndarray:
         vectors = self.profiles.vectors
         return vectors @ (self.ridge @ vectors[regulators].T)
 
     def module_similarities(self, regulators: np.ndarray) -> np.ndarray:
-        vectors = self.profiles.vectors
-        return self.modules @ (vectors @ (self.metric @ (self.modules[regulators] @ vectors).T))
+        vectors, members = self.profiles.vectors, self.shares[regulators]
+        for _ in range(self.recipe.rounds - 1):
+            members = members @ self.shares
+        modules = members.multiply(1 / self.lengths).tocsr() @ vectors
+        similarities = vectors @ (self.metric @ modules.T)
+        similarities /= self.lengths[:, None]
+        for _ in range(self.recipe.rounds):
+            similarities = self.shares @ similarities
+        return similarities
 
 
 def _summed_gram(vectors: np.ndarray) -> Lazy:
@@ -95,7 +103,7 @@ def _lengths(vectors: np.ndarray, metric: np.ndarray) -> np.ndarray:
 def _neighbours(
     genes: np.ndarray, count: int, vectors: np.ndarray, metric: np.ndarray, lengths: np.ndarray
 ) -> Part:
-    """The genes most like or opposite to each of these, and their signed shares of its module."""
+    """The genes most like or opposite to each of these. The signed shares' sizes sum to 1."""
     similarity = vectors[genes] @ metric @ vectors.T
     similarity /= lengths
     closeness = np.abs(similarity)

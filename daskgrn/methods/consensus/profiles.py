@@ -30,7 +30,6 @@ class Profiles:
     vectors: np.ndarray
     means: np.ndarray
     deviations: np.ndarray
-    detected: np.ndarray  # The share of samples in which a gene is above its least value.
 
 
 def gene_profiles(
@@ -46,11 +45,14 @@ def gene_profiles(
         anchor_data = shared(expression.select(genes=anchors))
     tasks = [task(_describe, block, anchor_data) for block in expression.blocks(GENES_PER_TASK)]
     parts = workspace.run_checkpointed(f"{name}-profiles", tasks, "Gene profiles")
-    vectors = np.vstack([part.pop("vectors") for part in parts])
+    vectors, means, deviations = (
+        np.concatenate([part.pop(field) for part in parts])
+        for field in ("vectors", "means", "deviations")
+    )
     if anchors is not None:
         projected = by_piece(np.matmul, vectors, task(_projection, vectors[anchors]))
         vectors = np.vstack(compute(projected, "Projecting"))
-    return Profiles(vectors, *np.hstack([part["measures"] for part in parts]))
+    return Profiles(vectors, means, deviations)
 
 
 def by_piece(function: Callable[..., Any], vectors: np.ndarray, *arguments: Any) -> list[Lazy]:
@@ -77,13 +79,9 @@ def _correlations(rows: Expression, columns: Expression) -> np.ndarray:
 
 
 def _describe(block: Expression, anchors: Expression | None) -> Part:
+    means, deviations = np.hstack([_centred(values)[1:] for values, _ in block.slabs()])
     vectors = _standardised(block) if anchors is None else _correlations(block, anchors)
-    return {"vectors": vectors, "measures": block.per_gene(_measures).T}
-
-
-def _measures(values: np.ndarray) -> np.ndarray:
-    detected = (values > values.min(1, keepdims=True)).mean(1)
-    return np.column_stack([*_centred(values)[1:], detected])
+    return {"vectors": vectors, "means": means, "deviations": deviations}
 
 
 def _standardised(block: Expression) -> np.ndarray:

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 class Recipe:
     """Other values than the defaults serve only to measure what each part adds."""
 
-    # About the size of an operon or a small pathway.
+    # About the size of an operon or a small pathway. Two rounds reach the rest of a regulon.
     neighbours: int = 10
+    rounds: int = 2
 
     # A programme of n genes has an eigenvalue near n. Flattening those above this share of the
     # genes keeps broad programmes, such as growth, from making all genes alike.
-    flattening: float = 0.005
+    flattening: float = 1 / 300
 
     # Strong, so that regulators which move together share a target, and none wins it by chance.
     penalty: float = 2
@@ -26,9 +27,6 @@ class Recipe:
     modules: float = 2
     genes_for_full_weight: int = 2000
 
-    # Each of these priors changes a score by about a quarter at most, so the evidence still rules.
+    # Each prior changes a score by about a quarter at most, so the evidence still rules.
     abundance: float = 0.25
     direction: float = 0.25
-
-    # A regulator that is mostly zero is measured badly. Seen in one sample of 16, it counts half.
-    detection: float = 0.25

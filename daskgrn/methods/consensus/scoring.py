@@ -56,12 +56,11 @@ class Scorer:
         return np.array([means, variances**-0.5], np.float32)[:, :, None]
 
     def _apply_priors(self, model: Model, strip: np.ndarray, scores: np.ndarray) -> None:
-        """All are free of the data's unit. Ranks or standardising leave only that of detection."""
+        """Both priors are free of the data's unit, and vanish on ranks or standardised genes."""
         recipe, means, deviations = model.recipe, model.profiles.means, model.profiles.deviations
         # Abundant regulators are measured better, and tend to have more targets.
         level = (means[strip] - np.median(means[self.regulators])) / np.median(deviations)
         scores *= np.exp(recipe.abundance * np.tanh(level)).astype(np.float32)
-        scores *= (model.profiles.detected[strip] ** recipe.detection).astype(np.float32)
         # Where either gene could be the cause: a signal fades as it passes on.
         log_variances = 2 * np.log(deviations)
         log_variances = (log_variances - np.median(log_variances)).astype(np.float32)
