@@ -82,7 +82,7 @@ def test_batches_threads_and_a_cluster_give_the_same_bytes(
 
 
 def test_units_do_not_matter(data, everything):
-    rescaled = grn.ci_test((data + 50) * np.logspace(-8, 8, 8), permutations=FEW)
+    rescaled = grn.ci_test((data + 50) * np.logspace(-8, 8, 8), permutations=FEW, transform="none")
     assert_frame_equal(rescaled, everything, rtol=1e-6)
 
 

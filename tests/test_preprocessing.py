@@ -17,11 +17,15 @@ SIGNIFICANT = {"method": "relnet", "fdr": 0.05, "top": "all", "undirected": True
 PAIR = ["regulator", "target"]
 
 
-def counts(samples, mean, genes=300, seed=0):
+def counts(samples, mean, genes=300, seed=0, spread=lambda rng, shape: rng.gamma(10, 0.1, shape)):
     """Independent genes, in samples of uneven depth."""
     rng = np.random.default_rng(seed)
     expected = mean * np.outer(rng.lognormal(0, 0.5, samples), rng.lognormal(0, 1, genes))
-    return rng.poisson(expected * rng.gamma(10, 0.1, expected.shape)).astype(float)
+    return rng.poisson(expected * spread(rng, expected.shape)).astype(float)
+
+
+def bimodal(rng, shape):
+    return np.where(rng.random(shape) < 0.2, 4.6, 0.1)
 
 
 def per(values, total):
@@ -37,6 +41,7 @@ INDEPENDENT = {
     "bulk counts": lambda: counts(100, 500),
     "shallow bulk counts": lambda: counts(200, 10),
     "fractional counts": lambda: jittered(counts(100, 50)),
+    "deep UMI counts of bimodal genes": lambda: counts(2000, 10, spread=bimodal),
     "UMI counts": lambda: counts(1000, 1),
     "shallow UMI counts": lambda: counts(2000, 0.1),
     "log-normalised cells": lambda: np.log1p(per(counts(1000, 1), 1e4)).astype("f4"),
@@ -62,7 +67,7 @@ def test_the_null_allows_for_a_paired_design(kind, treated):
     design = pd.DataFrame({"patient": [f"p{n // 2}" for n in range(60)]})
     design = design.assign(drug=["yes", "no"] * 30) if treated else design
     assert len(grn.infer(values, covariates=design, **SIGNIFICANT)) <= 3
-    values[:, 1:20] = values[:, :1] + 0.1 * values[:, 1:20]
+    values[:, 1:20] = 30 * values[:, :1] + values[:, 1:20] / 30
     found = grn.infer(values, covariates=design, **SIGNIFICANT)
     assert (found[PAIR].astype(int).max(axis=1) < 20).sum() >= 0.9 * max(190, len(found))
 
@@ -80,13 +85,11 @@ def test_evening_gives_every_sample_the_distribution_of_the_target_depth():
             )
 
 
-def test_large_counts_are_scaled_or_drawn_without_overflow():
+def test_large_counts_are_drawn_without_overflow():
     depths, names = np.tile([0.01, 0.999, 1.001, 50], 500), np.array(["high", "burst"])
     values = np.vstack([np.rint(1e6 * depths), np.rint(1e6 * depths) * (np.arange(2000) < 400)])
     evened = EvenDepth(depths, np.arange(2000, dtype=np.uint64), 0)(values, names)
-    np.testing.assert_allclose(evened[0], 1e6)
-    np.testing.assert_allclose(evened[1, :400], 1e6, rtol=0.05)
-    assert np.median(evened[1, 400:]) == 0
+    np.testing.assert_allclose(evened, np.where(values > 0, 1e6, 0), rtol=0.01)
 
 
 def test_the_survey_matches_its_definitions():
@@ -147,6 +150,11 @@ def test_evening_depth_improves_the_network_and_leaves_a_small_panel_alone():
     assert grn.infer(panel).equals(grn.infer(panel, transform="rank"))
 
 
+def test_fpkm_is_not_taken_for_counts():
+    fpkm = per(counts(100, 500) / LENGTHS, 3000) * np.linspace(0.6, 1.4, 100)[:, None]
+    assert "abundances: divided by size factors" in load_expression(fpkm).notes[-1]
+
+
 def test_logged_bulk_data_and_levels_are_kept_as_they_are():
     deep = counts(100, 300) * (np.random.default_rng(0).random(300) < 0.8)
     levels = np.random.default_rng(0).integers(0, 3, (100, 300))
@@ -172,6 +180,12 @@ def test_rare_genes_are_left_out_and_counted():
         grn.infer(values, regulators=["rare"])
     with pytest.raises(grn.InputError, match="min_samples=0"):
         grn.infer(np.eye(20))
+
+
+def test_a_few_stray_reads_in_bulk_are_not_enough():
+    values = BULK.expression.assign(stray=np.arange(100) % 3)
+    assert "stray" not in grn.read_expression(values).gene
+    assert "stray" in grn.read_expression(CELLS.expression.assign(stray=np.arange(600) % 3)).gene
 
 
 def test_copies_and_empty_samples_go_with_their_covariates():

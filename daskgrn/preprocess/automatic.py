@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from daskgrn.preprocess.transforms import Scale, log1p, ranks
 log = logging.getLogger("daskgrn")
 
 MIN_GENES_FOR_DEPTH = 100  # In fewer, what the genes share is as likely to be biology.
+MIN_BULK_READS = 5  # In a bulk library, a gene with fewer is not seen: its edges are noise.
 CLEAR_DEPTH = 1.5  # Times the variance that equal depths would show by chance.
 SMALLEST_TOP_COUNT = 20  # Whole numbers that stay below this, at even depth, are levels.
 UNEVEN_DETECTION = 0.1  # Cells differ more than this in how many genes they show; tissues less.
@@ -70,17 +71,24 @@ def treated(expression: Expression, survey: Survey, seed: int, filtered: bool) -
             "be corrected only roughly, signs may be reversed, and genes that were dropped before "
             "scaling, often most regulators, get no edge. Give the counts if you have them."
         )
-    seen = survey.seen
-    if filtered and (_THINNED in steps or _MATCHED in steps):
-        seen = np.minimum(seen, Survey.of(reduce(Expression.then, steps.values(), expression)).seen)
+    seen, deep = survey.seen, survey.totals.mean() >= DEEP_MEAN_COUNT * genes
+    bulk = deep and kind == "counts" and genes >= MIN_GENES_FOR_DEPTH
+    if filtered and (bulk or _THINNED in steps or _MATCHED in steps):
+        evened = reduce(Expression.then, steps.values(), expression)
+        seen = np.minimum(seen, evened.per_gene(partial(_seen, bulk)))
     top = survey.highest[survey.seen > 0].max(initial=0)
     if kind != "other" and (steps or top >= SMALLEST_TOP_COUNT):
         # Ranks give the best networks on deep counts, and log1p keeps shallow ones sparse.
-        deep = survey.totals.mean() >= DEEP_MEAN_COUNT * genes
         steps |= {"ranks within each gene": ranks} if deep else {"log1p": log1p}
     expression = reduce(Expression.then, steps.values(), expression)
     expression = expression.noted(f"{name}: {', then '.join(steps)}") if steps else expression
     return without_rare_genes(expression, seen) if filtered else expression
+
+
+def _seen(bulk: bool, values: np.ndarray) -> np.ndarray:
+    above = values > values.min(1, keepdims=True)
+    above &= values >= MIN_BULK_READS if bulk else True
+    return np.minimum(above.sum(1), (values < values.max(1, keepdims=True)).sum(1))
 
 
 def _depth_steps(expression: Expression, survey: Survey, kind: Kind, seed: int) -> dict[str, Step]:

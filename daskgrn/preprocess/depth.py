@@ -1,9 +1,9 @@
-"""Counts as they would be, had every sample been sequenced to the same depth.
+"""Counts as they would be, had every sample been sequenced to the median depth.
 
-Dividing by depth is enough for large counts, but not for small ones: whether a count is 0 would
-still tell the depth, and all genes would seem to depend on each other. So small counts are drawn
-again. A deeper sample keeps each read with the same chance. A shallower one gains the reads that
-more sequencing would be expected to bring, under the gene's negative binomial distribution.
+Dividing by depth is enough where counting noise is slight. Elsewhere the noise, and above all
+whether a count is 0, would still tell the depth, and all genes would seem to depend on each other.
+Such a gene's counts are drawn again. A deeper sample keeps each read with the same chance. A
+shallower one takes a count from the deeper ones, by how likely that count is to thin to its own.
 """
 
 import math
@@ -16,16 +16,15 @@ from daskgrn.kernels.hashing import uniform
 from daskgrn.kernels.jit import inline, kernel
 from daskgrn.seeds import stream_number
 
-# Lower wastes the reads of most samples, and higher makes up more of those of the rest.
-TARGET_QUANTILE = 0.25
-LARGE_COUNT = 30  # From here on, counting noise is below the usual biological variation.
-MIN_DISPERSION = 1e-3  # As good as Poisson.
-_NEARLY_NORMAL = 200  # Counts, from which a draw is not made exactly.
+LARGE_COUNT = 5  # A gene whose median is lower has too many zeros and ties to be divided.
+HARMLESS_NOISE = 0.5  # What uneven noise may add to a pair's dependence, in standard errors.
+_NEARLY_NORMAL = 200  # Reads, from which a draw is not made exactly.
+_REACH = 6  # Standard deviations, beyond which a count is too unlikely to be taken.
 
 
 @dataclass(frozen=True, eq=False)
 class EvenDepth:
-    depths: np.ndarray  # Relative to the target.
+    depths: np.ndarray  # Relative to the median.
     # Draws follow a sample's rank in depth, so that neither its name nor its place matters.
     ranks: np.ndarray
     seed: int
@@ -33,76 +32,114 @@ class EvenDepth:
     @classmethod
     def fit(cls, depths: np.ndarray, seed: int) -> Self:
         ranks = np.argsort(depths, kind="stable").argsort().astype(np.uint64)
-        return cls(depths / np.quantile(depths, TARGET_QUANTILE), ranks, seed)
+        return cls(depths / np.quantile(depths, 0.5, method="lower"), ranks, seed)
 
     def __call__(self, values: np.ndarray, names: np.ndarray) -> np.ndarray:
-        streams = [stream_number(self.seed, "depth", name) >> 64 for name in names]
-        return _evened(values, self.depths, self.ranks, np.array(streams, np.uint64))
+        divided = self._can_be_divided(values)
+        streams = [stream_number(self.seed, "depth", name) >> 64 for name in names[~divided]]
+        return _evened(values, divided, self.depths, self.ranks, np.array(streams, np.uint64))
+
+    def _can_be_divided(self, values: np.ndarray) -> np.ndarray:
+        """Uneven noise correlates two genes' squares by about share² × var(ln depth) ÷ 2.
+
+        Zeros correlate them by about their share of the samples.
+        """
+        samples = len(self.depths)
+        large = 2 * (values >= LARGE_COUNT * self.depths).sum(1) > samples
+        large &= (values == 0).sum(1) < samples**0.5 / 2
+        ordered = np.sort(values[large] / self.depths, axis=1)
+        lower, median, upper = (ordered[:, samples * quarters // 4] for quarters in (1, 2, 3))
+        share = median / np.maximum(((upper - lower) / 1.35) ** 2, median)  # Of the variance.
+        large[large] = share**2 * np.log(self.depths).var() / 2 * samples**0.5 < HARMLESS_NOISE
+        return large
 
 
 @kernel
 def _evened(
-    values: np.ndarray, depths: np.ndarray, ranks: np.ndarray, streams: np.ndarray
+    values: np.ndarray,
+    divided: np.ndarray,
+    depths: np.ndarray,
+    ranks: np.ndarray,
+    streams: np.ndarray,
 ) -> np.ndarray:
-    evened, shallow = np.zeros_like(values), np.flatnonzero(depths < 1)
-    total_depth, squared_depth = depths.sum(), (depths * depths).sum()
-    present = np.empty(len(depths) + 1, np.uint32)
-    for index, gene in enumerate(values):
-        count, large_ones, result = 0, 0, evened[index]
-        for position in range(len(depths)):
-            present[np.uint64(count)] = position
-            count += gene[position] != 0
-        total = squares = products = 0.0
-        for sample in present[:count]:
-            value = gene[sample]
-            total, squares = total + value, squares + value * value
-            products += value * depths[sample]
-            large_ones += value >= LARGE_COUNT * depths[sample]
-        if 2 * large_ones > len(depths) or not count:
-            result[:] = gene / depths
+    deep, shallow = np.flatnonzero(depths >= 1), np.flatnonzero(depths < 1)
+    evened, thinned, drawn = np.zeros_like(values), np.empty(len(deep)), 0
+    for gene in range(len(values)):
+        counts, result = values[gene], evened[gene]
+        if divided[gene]:
+            result[:] = counts / depths
             continue
-        for sample in present[:count]:
-            value = result[sample] = gene[sample]
-            if depths[sample] > 1:  # A fractional count is so many whole ones, of equal weight.
-                reads, draw = max(1.0, np.rint(value)), uniform(streams[index], ranks[sample])
-                result[sample] = _binomial(draw, reads, 1 / depths[sample]) * (value / reads)
-        mean = total / total_depth
-        excess = (squares - 2 * mean * products - total) / (mean * mean * squared_depth) + 1
-        shape = 1 / max(excess, MIN_DISPERSION)
+        stream, drawn, found = streams[drawn], drawn + 1, 0
+        for sample in deep:
+            if counts[sample] > 0.5:
+                draw = uniform(stream, ranks[sample])
+                result[sample] = _binomial(draw, np.rint(counts[sample]), 1 / depths[sample])
+                thinned[found] = result[sample]
+                found += result[sample] > 0
+        levels, sizes = _levels(thinned[:found], len(deep) - found)
+        weights, zero_share = np.empty(len(levels)), sizes[0] / len(deep)
         for sample in shallow:
-            odds = (1 - depths[sample]) / (shape / mean + depths[sample])
-            size, draw = shape + gene[sample], uniform(streams[index], ranks[sample])
-            if draw > 1 - size * odds:  # The chance of no more reads is at least that.
-                result[sample] += _negative_binomial(draw, size, odds)
+            draw = uniform(stream, ranks[sample])
+            if counts[sample] > 0.5 or draw > zero_share:  # Else it stays 0, however shallow.
+                count, depth = np.rint(counts[sample]), depths[sample]
+                result[sample] = _deeper_count(draw, count, depth, levels, sizes, weights)
     return evened
+
+
+@inline
+def _levels(positive: np.ndarray, zeros: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct counts from 0 up, and how many samples have each."""
+    levels, sizes, found = np.zeros(len(positive) + 1), np.zeros(len(positive) + 1), 0
+    sizes[0] = zeros
+    for count in np.sort(positive):
+        found += count > levels[found]
+        levels[found], sizes[found] = count, sizes[found] + 1
+    return levels[: found + 1], sizes[: found + 1]
+
+
+@kernel
+def _deeper_count(
+    draw: float,
+    count: float,
+    depth: float,
+    levels: np.ndarray,
+    sizes: np.ndarray,
+    weights: np.ndarray,
+) -> float:
+    """The quantile `draw` of the count at full depth, given `count` at this depth.
+
+    The sample's own count, scaled up, is one more candidate, since there may be none near it.
+    """
+    own, reach = np.rint(count / depth), _REACH * (math.sqrt(count * (1 - depth)) + 1) / depth
+    first = np.searchsorted(levels, max(count, own - reach))
+    last, missed = np.searchsorted(levels, own + reach, side="right"), math.log1p(-depth)
+    own_ways, total = math.lgamma(own + 1) - math.lgamma(own - count + 1), 1.0
+    for at in range(first, last):
+        ways = math.lgamma(levels[at] + 1) - math.lgamma(levels[at] - count + 1) if count else 0.0
+        weights[at] = sizes[at] * math.exp(ways - own_ways + (levels[at] - own) * missed)
+        total += weights[at]
+    left, passed = draw * total, False
+    for at in range(first, last):
+        if levels[at] >= own and not passed:
+            left, passed = left - 1, True
+            if left <= 0:
+                return own
+        left -= weights[at]
+        if left <= 0:
+            return levels[at]
+    return own
 
 
 @inline
 def _binomial(draw: float, reads: float, chance: float) -> float:
     """The quantile `draw`, so that a small change of the chance changes few results."""
     if reads > _NEARLY_NORMAL:
-        return min(_rounded_normal(draw, reads * chance, reads * chance * (1 - chance)), reads)
+        deviate = 4.91 * (draw**0.14 - (1 - draw) ** 0.14)  # Tukey's lambda, close to the normal.
+        kept = np.rint(reads * chance + deviate * math.sqrt(reads * chance * (1 - chance)))
+        return min(max(kept, 0.0), reads)
     rarer, kept = min(chance, 1 - chance), 0.0  # Counting the rarer outcome cannot underflow.
     draw, mass = draw if rarer == chance else 1 - draw, (1 - rarer) ** int(reads)
     while draw > mass and kept < reads:
         draw, mass = draw - mass, mass * (reads - kept) / (kept + 1) * rarer / (1 - rarer)
         kept += 1
     return kept if rarer == chance else reads - kept
-
-
-@inline
-def _negative_binomial(draw: float, size: float, odds: float) -> float:
-    """The quantile `draw` of the distribution with the mean size × odds."""
-    if size * odds > _NEARLY_NORMAL:
-        return _rounded_normal(draw, size * odds, size * odds * (1 + odds))
-    reads, mass = 0.0, math.exp(-size * math.log1p(odds))
-    while draw > mass > 1e-300:
-        draw, mass = draw - mass, mass * (size + reads) / (reads + 1) * odds / (1 + odds)
-        reads += 1
-    return reads
-
-
-@inline
-def _rounded_normal(draw: float, mean: float, variance: float) -> float:
-    deviate = 4.91 * (draw**0.14 - (1 - draw) ** 0.14)  # Tukey's lambda, close to the normal.
-    return max(np.rint(mean + deviate * math.sqrt(variance)), 0.0)

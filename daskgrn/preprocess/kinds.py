@@ -13,6 +13,7 @@ Kind = Literal["counts", "abundances", "other"]
 LARGEST_LOGARITHM = 32  # No count reaches 2³².
 DEEP_MEAN_COUNT = 50  # Bulk samples are well above this, and single cells well below.
 EVEN_TOTALS = 0.1  # Totals whose logarithms vary less than this have been normalised.
+MAX_STEADY_SHARE = 0.1  # Counts vary at least as Poisson's do; low FPKM values vary far less.
 _PROBED_VALUES = 1 << 21
 
 
@@ -25,9 +26,8 @@ def kind_of(survey: Survey) -> Kind:
         return "counts"
     if survey.highest[varies].max(initial=0) <= LARGEST_LOGARITHM:
         return "other"
-    return (
-        "counts" if np.log(survey.totals[survey.totals > 0]).std() > EVEN_TOTALS else "abundances"
-    )
+    normalised = np.log(survey.totals[survey.totals > 0]).std() < EVEN_TOTALS
+    return "abundances" if normalised or survey.steady_share > MAX_STEADY_SHARE else "counts"
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,13 +24,14 @@ class Survey:
     depth_noise: float  # The variance that `depths` would have if all were in truth equal.
     digests: np.ndarray  # Of each sample's values.
     whole_share: float  # Of the values that are not 0.
+    steady_share: float  # Of the genes: those that vary much less than counts must.
 
     @classmethod
     def of(cls, expression: Expression) -> Self:
         samples, lowest, highest, seen = len(expression.samples), [], [], []
         sums, digests = np.zeros((4, samples)), np.zeros(samples, np.uint64)
         totals, smallest, detected, weighted = sums
-        smallest[:], tallies = np.inf, np.zeros(3, np.int64)
+        smallest[:], tallies = np.inf, np.zeros(4, np.int64)
         for values, _ in expression.slabs():
             lowest.append(values.min(1))
             highest.append(values.max(1))
@@ -38,7 +39,7 @@ class Survey:
         with np.errstate(all="ignore"):
             depths, noise = weighted / weighted.mean(), 1 / weighted.mean()
         low, high = np.concatenate(lowest), np.concatenate(highest)
-        whole = float(tallies[2] / tallies[1].clip(1))
+        whole, steady = tallies[2:] / tallies[1::-1].clip(1)
         return cls(
             low,
             high,
@@ -50,6 +51,7 @@ class Survey:
             noise,
             digests,
             whole,
+            steady,
         )
 
     @property
@@ -67,8 +69,9 @@ def _tally(
     digests: np.ndarray,
     tallies: np.ndarray,
 ) -> np.ndarray:
-    """Add a slab to the samples' sums, and to the tallies of genes, non-zeros and whole numbers.
+    """Add a slab to the samples' sums, and to the tallies.
 
+    These count the genes that vary, their non-zeros, the whole numbers and the steady genes.
     A sample's depth is its total with each gene weighted by mean ÷ variance. That is the plain
     total for shallow counts and a mean ratio for deep ones, so no abundant or variable gene rules.
     """
@@ -96,9 +99,11 @@ def _tally(
             smallest[sample] = min(smallest[sample], value if value > 0 else np.inf)
             digests[sample] += mix(bits[sample] ^ salt)
         # Counts vary at least as Poisson's do. In a few samples some vary less, by chance.
-        weight = min(total / max(squares - total * total / samples, 0.0), 1.0)
+        steadiness = total / max(squares - total * total / samples, 0.0)
+        weight = min(steadiness, 1.0)
         for sample in present[:count]:
             weighted[sample] += weight * gene[sample]
+        tallies[3] += steadiness > 2
         seen[index] = min(above, below)
         tallies[0], tallies[1], tallies[2] = tallies[0] + 1, tallies[1] + count, tallies[2] + whole
     return seen
