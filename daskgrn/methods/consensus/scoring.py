@@ -56,7 +56,7 @@ class Scorer:
         return np.array([means, variances**-0.5], np.float32)[:, :, None]
 
     def _apply_priors(self, model: Model, strip: np.ndarray, scores: np.ndarray) -> None:
-        """Both priors are free of the data's unit, and vanish on ranks or standardised genes."""
+        """Both priors are free of the data's unit. Ranks and standardising all but erase them."""
         recipe, means, deviations = model.recipe, model.profiles.means, model.profiles.deviations
         # Abundant regulators are measured better, and tend to have more targets.
         level = (means[strip] - np.median(means[self.regulators])) / np.median(deviations)
