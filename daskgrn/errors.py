@@ -24,6 +24,12 @@ def first_few(names: Iterable[object], count: int = 4) -> str:
     return ", ".join(shown[:count]) + (", …" if len(shown) > count else "")
 
 
+def first_and_last(names: Iterable[object]) -> str:
+    """Both ends of a list of names, since what does not belong tends to stand at one."""
+    shown = list(names)
+    return ", ".join(map(str, shown if len(shown) <= 6 else [*shown[:3], "…", *shown[-3:]]))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -1,6 +1,7 @@
 """Checked expression data, as every computation receives it."""
 
 import hashlib
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -75,6 +76,7 @@ class Expression:
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()  # What was done to the data, for the summary.
     source_samples: np.ndarray | None = None  # Those of the source that are used, if not all.
+    aliases: pd.DataFrame | None = None  # Other names, such as symbols: a row for each gene.
 
     @property
     def samples(self) -> pd.Index:
@@ -86,6 +88,8 @@ class Expression:
         if genes is not None:
             genes = np.flatnonzero(genes) if genes.dtype == bool else genes
             chosen = replace(self, source=self.source.take(genes), genes=self.genes[genes])
+            if self.aliases is not None:
+                chosen = replace(chosen, aliases=self.aliases.iloc[genes])
         if samples is None:
             return chosen
         positions = np.arange(len(self.obs))[samples]
@@ -101,7 +105,7 @@ class Expression:
             found = f"Its columns are {first_few(self.obs, 20)}."
             advice = found if self.obs.shape[1] else "Give one as `sample_table`."
             raise InputError(f"There is no column {name!r} in a table of the samples. {advice}")
-        return self.obs[name]
+        return _spelled_once(self.obs[name])
 
     def with_columns(self, table: pd.DataFrame) -> Self:
         """With more columns in the sample table, whose rows are in the same order."""
@@ -122,7 +126,7 @@ class Expression:
 
     def without_table(self) -> Self:
         """For tasks that need only the values, and should not carry a million cells' labels."""
-        return replace(self, obs=pd.DataFrame(index=pd.RangeIndex(len(self.obs))))
+        return replace(self, obs=pd.DataFrame(index=pd.RangeIndex(len(self.obs))), aliases=None)
 
     def blocks(self, size: int) -> Iterator[Self]:
         bare = self.without_table()
@@ -172,6 +176,20 @@ class Expression:
         """What a run's store must match to be resumed."""
         data = {"fingerprint": self.fingerprint, "samples": len(self.obs)}
         return {"job": job, **data, "settings": settings}
+
+
+def _spelled_once(column: pd.Series) -> pd.Series:
+    """With one Unicode form of each label. Letter case may be a slip or, as in Aa and AA, meant."""
+    labels = [label for label in column.unique() if isinstance(label, str)]
+    forms = {label: unicodedata.normalize("NFKC", label).strip() for label in labels}
+    seen: dict[str, str] = {}
+    for form in forms.values():
+        if (other := seen.setdefault(form.casefold(), form)) != form:
+            raise InputError(
+                f"The labels {other!r} and {form!r} in the column {column.name} differ only in "
+                "letter case. Spell them alike, or if they are two groups, rename one."
+            )
+    return column if len(seen) == len(forms) else column.astype(object).replace(forms)
 
 
 def is_constant(values: np.ndarray) -> np.ndarray:

@@ -112,7 +112,7 @@ def test_a_short_ranking_needs_no_table_of_all_pairs():
 @pytest.mark.parametrize(
     ("edges", "gold", "options", "message"),
     [
-        (table([("A", "B", 1)]), GOLD, {}, r"\(A, B\) do not match"),
+        (table([("X", "Y", 1)]), GOLD, {}, r"\(X, Y\) do not match"),
         (table([("c", "a", 1)]), GOLD, {}, "regulator first"),
         (GOLD, GOLD.head(1), {}, "one non-edge"),
         (GOLD, GOLD, {"k": 0}, "`k` must"),

@@ -25,6 +25,7 @@ def ci_test(
     store: PathLike | None = None,
     genes_in: options.Orientation | None = None,
     layer: str | None = None,
+    gene_names: str | None = None,
     sample_table: TableLike | None = None,
     missing: options.MissingRule = options.MISSING,
     duplicates: options.DuplicateRule = options.DUPLICATES,
@@ -38,7 +39,9 @@ def ci_test(
 
     Parameters
     ----------
-    expression, genes_in, layer, sample_table, missing, duplicates, transform, min_samples
+    expression, genes_in, layer, gene_names, sample_table
+        As in `read_expression`.
+    missing, duplicates, transform, min_samples
         As in `read_expression`.
     pairs
         An edge table, or pairs of genes or sets. By default, all pairs.
@@ -93,6 +96,7 @@ def study(
     store: PathLike | None = None,
     genes_in: options.Orientation | None = None,
     layer: str | None = None,
+    gene_names: str | None = None,
     sample_table: TableLike | None = None,
     missing: options.MissingRule = options.MISSING,
     duplicates: options.DuplicateRule = options.DUPLICATES,
@@ -105,7 +109,9 @@ def study(
 
     Parameters
     ----------
-    expression, genes_in, layer, sample_table, missing, duplicates, transform, min_samples
+    expression, genes_in, layer, gene_names, sample_table
+        As in `read_expression`.
+    missing, duplicates, transform, min_samples
         As in `read_expression`.
     gold, undirected
         As in `evaluate`.

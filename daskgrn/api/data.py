@@ -20,6 +20,7 @@ def read_expression(
     regulators: Genes | None = None,
     genes_in: options.Orientation | None = None,
     layer: str | None = None,
+    gene_names: str | None = None,
     sample_table: TableLike | None = None,
     missing: options.MissingRule = options.MISSING,
     duplicates: options.DuplicateRule = options.DUPLICATES,
@@ -38,6 +39,8 @@ def read_expression(
         Where the genes are, if the source does not say.
     layer
         An AnnData layer or "raw", a loom layer, or a workbook's sheet.
+    gene_names
+        The column of the table, or of an AnnData's var, that names the genes.
     sample_table
         A table about the samples, which joins an AnnData's obs or a loom's column attributes.
     missing
@@ -73,6 +76,7 @@ def convert(
     *,
     genes_in: options.Orientation | None = None,
     layer: str | None = None,
+    gene_names: str | None = None,
     sample_table: TableLike | None = None,
     missing: options.MissingRule = options.MISSING,
     duplicates: options.DuplicateRule = options.DUPLICATES,
@@ -86,7 +90,9 @@ def convert(
 
     Parameters
     ----------
-    expression, genes_in, layer, sample_table, missing, duplicates, transform, min_samples
+    expression, genes_in, layer, gene_names, sample_table
+        As in `read_expression`.
+    missing, duplicates, transform, min_samples
         As in `read_expression`.
     output
         The store. An earlier one of that name is replaced.

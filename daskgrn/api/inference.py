@@ -44,6 +44,7 @@ def infer(
     summary: PathLike | None = None,
     genes_in: options.Orientation | None = None,
     layer: str | None = None,
+    gene_names: str | None = None,
     sample_table: TableLike | None = None,
     missing: options.MissingRule = options.MISSING,
     duplicates: options.DuplicateRule = options.DUPLICATES,
@@ -54,7 +55,9 @@ def infer(
 
     Parameters
     ----------
-    expression, genes_in, layer, sample_table, missing, duplicates, transform, min_samples
+    expression, genes_in, layer, gene_names, sample_table
+        As in `read_expression`.
+    missing, duplicates, transform, min_samples
         As in `read_expression`.
     regulators, estimator, bins, binning, order, k, grid, background, covariates, seed, store
         As in `mutual_information`.
@@ -108,6 +111,7 @@ def mutual_information(
     output: PathLike | None = None,
     genes_in: options.Orientation | None = None,
     layer: str | None = None,
+    gene_names: str | None = None,
     sample_table: TableLike | None = None,
     missing: options.MissingRule = options.MISSING,
     duplicates: options.DuplicateRule = options.DUPLICATES,
@@ -118,7 +122,9 @@ def mutual_information(
 
     Parameters
     ----------
-    expression, genes_in, layer, sample_table, missing, duplicates, transform, min_samples
+    expression, genes_in, layer, gene_names, sample_table
+        As in `read_expression`.
+    missing, duplicates, transform, min_samples
         As in `read_expression`.
     estimator
         How MI is estimated.

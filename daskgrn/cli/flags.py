@@ -10,7 +10,7 @@ import click
 import daskgrn
 
 _ENTRY = re.compile(r"^(\w+(?:, \w+)*)\n((?:    .*\n)+)", re.M)  # Of a numpydoc section.
-_METAVARS = {"covariates": "FILE|A,B", "layer": "NAME", "given": "FILE|N"}
+_METAVARS = {"covariates": "FILE|A,B", "layer": "NAME", "gene_names": "COLUMN", "given": "FILE|N"}
 
 
 def parameters_of(function: Callable[..., Any], positional: Iterable[str]) -> list[click.Parameter]:

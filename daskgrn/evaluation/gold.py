@@ -6,12 +6,26 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError, first_few
+from daskgrn.io.edges.adjacency import Network
 from daskgrn.io.edges.reader import read_edges
+from daskgrn.io.matching import locate
+from daskgrn.io.text import loose
 
 
 def among(codes: np.ndarray, rising: np.ndarray) -> np.ndarray:
     """As `np.isin`, which would sort `rising` again at every call."""
     return rising[np.searchsorted(rising, codes).clip(max=len(rising) - 1)] == codes
+
+
+def _spelled_as_in(network: Network, names: list[str]) -> list[str]:
+    """The names as the network has them. RegulonDB's regulator AraC is its target araC."""
+    genes = list(dict.fromkeys([*network[0], *network[1]]))
+    found = {name: genes[at[0]] for name, at in locate(names, genes).items() if len(at) == 1}
+    if len(set(map(loose, genes))) < len(genes):  # Case tells genes apart, as the fly's dl and Dl.
+        taken = set(names)
+        return [name if found.get(name) in taken else found.get(name, name) for name in names]
+    first: dict[str, str] = {}
+    return [found.get(name) or first.setdefault(loose(name), name) for name in names]
 
 
 class GoldStandard:
@@ -21,11 +35,12 @@ class GoldStandard:
     a pair is judged, or is an edge, if either of its directions is.
     """
 
-    def __init__(self, source: Any, undirected: bool) -> None:
-        table = read_edges(source, gold=True)
+    def __init__(self, source: Any, undirected: bool, network: Network) -> None:
+        table = read_edges(source, gold=True, network=network)
         self.undirected = undirected
-        self.genes = pd.Index(pd.concat([table["regulator"], table["target"]]).unique())
-        regulators, targets = self.positions(table["regulator"]), self.positions(table["target"])
+        ends, names = pd.factorize(pd.concat([table["regulator"], table["target"]]))
+        merged, self.genes = pd.factorize(pd.Index(_spelled_as_in(network, list(names))))
+        regulators, targets = merged[ends].reshape(2, -1)
         self.is_regulator = np.isin(np.arange(len(self.genes)), regulators)
         distinct = regulators != targets
         codes = self._codes(regulators, targets)[distinct]

@@ -61,8 +61,9 @@ def score_edges(
         threshold = check_number("threshold", threshold, -np.finfo(float).max, np.finfo(float).max)
     if k is not None:
         k = check_integer("k", k, 1)
-    table, truth = read_edges(edges), GoldStandard(gold, undirected)
+    table = read_edges(edges)
     regulators, targets = table["regulator"], table["target"]
+    truth = GoldStandard(gold, undirected, (list(regulators.unique()), list(targets.unique())))
     judged, codes = truth.judge(truth.positions(regulators), truth.positions(targets))
     if len(table) and not len(judged):
         raise truth.mismatch(pd.concat([regulators, targets]).unique())
@@ -78,7 +79,7 @@ class MatrixScorer:
     """Scores many regulators × targets arrays against one gold standard. It pickles."""
 
     def __init__(self, gold: Any, regulators: Any, targets: Any, undirected: bool = False) -> None:
-        self._truth = truth = GoldStandard(gold, undirected)
+        self._truth = truth = GoldStandard(gold, undirected, (list(regulators), list(targets)))
         self.undirected = undirected
         down, across = truth.positions(regulators), truth.positions(targets)
         self.rows, self.columns = np.flatnonzero(down >= 0), np.flatnonzero(across >= 0)

@@ -1,9 +1,12 @@
 """Opening users' files, and saying plainly why one cannot be read."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
+import shutil
+import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,7 +16,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from daskgrn.errors import InputError, RunError, first_few
+from daskgrn.errors import InputError, first_few
 from daskgrn.options import PathLike
 
 LONGEST_LINE = 32 << 20
@@ -35,25 +38,34 @@ def require(module: str, extra: str) -> Any:
 
 @contextmanager
 def with_path_in_errors(path: PathLike) -> Iterator[None]:
-    """Name the file in every failure. Libraries raise all kinds of error on a damaged file."""
+    """Name the file in every failure that is the file's."""
     try:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except RunError:
-        raise
     except UnicodeDecodeError as error:
         raise InputError(
             f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8'), "
             "or give it the extension of its real format."
         ) from error
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+    except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or 'no such file'}.") from error
     except MemoryError as error:
         raise InputError(f"{path} claims or holds more than fits in memory.") from error
+
+
+@contextmanager
+def parsing() -> Iterator[None]:
+    """For a call to a format's library, which may raise any kind of error on a damaged file."""
+    try:
+        yield
+    except (InputError, MemoryError, FileNotFoundError):
+        raise
     except Exception as error:
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):  # The system's own trouble.
+            raise
         raise InputError(
-            f"{path} is damaged, cut short or not in the format that its name says ({error})."
+            f"It is damaged, cut short or not in the format that its name says ({error})."
         ) from error
 
 
@@ -107,7 +119,8 @@ class _Unpacked(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self.unpacked.read(len(buffer))
+        with parsing():
+            data = self.unpacked.read(len(buffer))
         self.given += len(data)
         check_expansion(self.packed.tell(), self.given)
         buffer[: len(data)] = data
@@ -118,7 +131,21 @@ class _Unpacked(io.RawIOBase):
 def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
     with Path(path).expanduser().open("rb") as file:
         unpack = _UNPACKERS.get(Path(path).suffix.lower())
-        yield io.BufferedReader(_Unpacked(file, unpack(file))) if unpack else file
+        with parsing():
+            opened = io.BufferedReader(_Unpacked(file, unpack(file))) if unpack else file
+        yield opened
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Path]:
+    """The file, or a temporary copy if it is compressed, for libraries that need to seek."""
+    if path.suffix.lower() not in _UNPACKERS:
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with open_bytes(path) as packed, (copy := Path(folder, path.stem)).open("wb") as file:
+            shutil.copyfileobj(packed, file)
+        yield copy
 
 
 def text_chunks(path: PathLike) -> Iterator[str]:

@@ -3,24 +3,35 @@
 import logging
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
+import pandas as pd
 
 from daskgrn.errors import InputError, first_few
 from daskgrn.io.files import with_path_in_errors
+from daskgrn.io.labels import names_genes
+from daskgrn.io.matching import locate
 from daskgrn.io.tables import read_table
 from daskgrn.io.text import loose, word
 from daskgrn.options import MAX_GENES, PathLike
 
 log = logging.getLogger("daskgrn")
 
+_MAX_COLUMNS = 100
 _HEADER = re.compile(
     r"(tf|regulator|transcriptionfactor|gene|hgnc|hugo)s?(name|symbol|id|list)?s?|symbols?|source"
 )
 _VAGUE_HEADER = re.compile(r"x|v1|0|names?|ids?")  # R's and pandas' own, among others.
+_VERDICT = re.compile(r"(isa?)?(tf|regulator|transcriptionfactor)(status|flag)?")
+_YES, _NO = {"yes", "y", "true", "t", "1", "1.0", "x"}, {"no", "n", "false", "f", "0", "0.0", ""}
+
+
+class Names(list[str]):
+    """A list of genes. `others` are further columns of its table, with other kinds of name."""
+
+    others: Sequence[list[str]] = ()
 
 
 def read_names(source: PathLike | Iterable[str]) -> list[str]:
@@ -28,12 +39,15 @@ def read_names(source: PathLike | Iterable[str]) -> list[str]:
     if isinstance(source, str | os.PathLike):
         with with_path_in_errors(source):
             return _not_empty(_names_in_file(source))
-    if hasattr(source, "iloc") and getattr(source, "ndim", 1) == 2:
-        source = source.iloc[:, 0]
+    if isinstance(source, pd.DataFrame):
+        rows = source.astype(object).where(source.notna(), "").astype(str).to_numpy().tolist()
+        return _not_empty(_names_in_table(list(map(str, source.columns)), rows))
     if not isinstance(source, Iterable) or isinstance(source, bytes):
         raise InputError(
             f"A list of genes must be a path or a collection of names; got {source!r}."
         )
+    if isinstance(source, Names):
+        return source
     names = [str(name) for name in source]
     return _not_empty(sorted(names) if isinstance(source, set | frozenset) else names)
 
@@ -45,25 +59,50 @@ def _not_empty(names: list[str]) -> list[str]:
 
 
 def _names_in_file(path: PathLike) -> list[str]:
-    """The column with a telling header, else the first that is more than row numbers."""
+    def is_header(row: list[str]) -> bool:
+        tests = _HEADER.fullmatch, _VERDICT.fullmatch, names_genes
+        # A label such as TF may also be every row's class.
+        labels = (word(label) for label in row if len(row) > 1 and label not in classes)
+        return any(test(label) for label in labels for test in tests)
 
-    def labelled(row: list[str]) -> list[int]:
-        return [at for at, label in enumerate(row) if _HEADER.fullmatch(word(label))]
-
-    table = read_table(path, lambda row: len(row) > 1 and bool(labelled(row)))
+    table = read_table(path)
+    classes = {cell for row in table.first_rows()[-1:] for cell in row[1:]}
+    table = table.headed(is_header)
     rows = list(islice(table.rows(), MAX_GENES + 1))
     if len(rows) > MAX_GENES:
         raise InputError(f"It has more names than the limit of {MAX_GENES:,}.")
-    if table.header and rows:
-        at = labelled(table.header)[0]
-        cells = [row[at] for row in rows if len(row) > at]
-    elif len(rows) > 1:
-        firsts = [row[0] for row in rows[1:]]
-        numbered = any(firsts == [str(n + base) for n in range(len(firsts))] for base in (0, 1, 2))
-        cells = [row[:2][-1 if numbered or not any(firsts) else 0] for row in rows]
-    else:
-        cells = table.header or rows[0]
-    return [re.sub(r"^'(.+)'$", r"\1", cell) for cell in cells if cell]
+    if len(rows) + bool(table.header) == 1:
+        rows = [[cell] for cell in table.header or rows[0]]
+        return _names_in_table(None, rows)
+    return _names_in_table(table.header, rows)
+
+
+def _names_in_table(header: list[str] | None, rows: list[list[str]]) -> Names:
+    """The column with a telling label, else the first that is more than row numbers."""
+    width = len(header) if header else min(max(map(len, rows), default=0), _MAX_COLUMNS)
+    labels = [word(label) for label in header or [""] * width]
+    columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(width)]
+    wanted, choices = [True] * len(rows), []
+    for at, (label, cells) in enumerate(zip(labels, columns, strict=True)):
+        marks, below = {cell.lower() for cell in cells}, cells[1:]
+        counts = ([str(n + base) for n in range(len(below))] for base in (0, 1, 2))
+        labelled = _VERDICT.fullmatch(label) and (label.startswith("is") or marks <= _YES | _NO)
+        if labelled or (not header and at and marks in ({"yes", "no"}, {"true", "false"})):
+            wanted = [cell.lower() not in _NO for cell in cells]
+        elif width == 1 or (any(below or cells) and not (below and below in counts)):
+            choices.append(at)
+    choices.sort(key=lambda at: (not _HEADER.fullmatch(labels[at]), not names_genes(labels[at])))
+    first, *others = (
+        (
+            [re.sub(r"^'(.+)'$", r"\1", cell) for cell in compress(columns[at], wanted) if cell]
+            for at in [at for at in choices if at == choices[0] or "target" not in labels[at]]
+        )
+        if choices
+        else ([],)
+    )
+    names = Names(first)
+    names.others = [cells for cells in others if len(set(cells)) > 0.9 * len(set(first))]
+    return names
 
 
 def read_gene_sets(path: PathLike) -> dict[str, list[str]]:
@@ -81,41 +120,52 @@ def read_gene_sets(path: PathLike) -> dict[str, list[str]]:
 
 
 def match_names(
-    names: Iterable[str], genes: Sequence[str] | np.ndarray, what: str = "regulators"
+    names: Iterable[str],
+    genes: Sequence[str] | np.ndarray,
+    aliases: pd.DataFrame | None = None,
+    what: str = "regulators",
 ) -> np.ndarray:
-    """The sorted positions of `names` in `genes`: exact, or else in one other letter case."""
-    wanted = list(dict.fromkeys(names))
-    exact = {gene: at for at, gene in enumerate(genes)}
-    if len(wanted) > 1 and _is_header(wanted[0]):
-        if wanted[0] in exact:
-            log.info("The first of the %s, %s, is taken as a gene, not a header.", what, wanted[0])
-        else:
-            del wanted[0]
-    found = {name: exact[name] for name in wanted if name in exact}
-    recased = _by_other_case([name for name in wanted if name not in found], genes)
-    found |= recased
-    if not found:
+    """The sorted positions of `names` in `genes`, or in a column of `aliases` with more."""
+    lists = [list(dict.fromkeys(column)) for column in (names, *getattr(names, "others", ()))]
+    for wanted in lists:
+        if len(wanted) > 1 and _is_header(wanted[0]):
+            if wanted[0] in genes:
+                log.info(
+                    "The first of the %s, %s, is taken as a gene, not a header.", what, wanted[0]
+                )
+            else:
+                del wanted[0]
+        found, how = _best_match(wanted, genes, aliases)
+        if found:
+            break
+    else:
         raise InputError(
-            f"None of the {len(wanted):,} {what} ({first_few(wanted)}) is among the genes "
-            f"({first_few(genes)}). Use the same kind of identifier in both, and check `genes_in`."
+            f"None of the {len(lists[0]):,} {what} ({first_few(lists[0])}) is among the genes "
+            f"({first_few(genes)}). Use the same kind of identifier in both. If those are the "
+            "samples, the matrix is transposed: give the other `genes_in`."
         )
     missed = [name for name in wanted if name not in found]
     log.info(
         "%s of %s %s matched%s%s.",
-        *(f"{len(found):,}", f"{len(wanted):,}", what),
-        f", {len(recased):,} in another letter case" if recased else "",
+        *(f"{len(found):,}", f"{len(wanted):,}", what, how),
         f"; not found: {first_few(missed)}" if missed else "",
     )
-    return np.unique(list(found.values()))
+    return np.unique(np.concatenate(list(found.values())))
 
 
 def _is_header(name: str) -> bool:
     return any(pattern.fullmatch(word(name)) for pattern in (_HEADER, _VAGUE_HEADER))
 
 
-def _by_other_case(names: list[str], genes: Iterable[str]) -> dict[str, int]:
-    places = defaultdict(list)
-    for at, gene in enumerate(genes if names else ()):
-        places[loose(gene)].append(at)
-    candidates = ((name, places[loose(name.strip())]) for name in names)
-    return {name: found[0] for name, found in candidates if len(found) == 1}
+def _best_match(
+    wanted: list[str], genes: Sequence[str] | np.ndarray, aliases: pd.DataFrame | None
+) -> tuple[dict[str, list[int]], str]:
+    """Where each name is, and how it was found, for the log."""
+    found = best = direct = locate(wanted, genes)
+    other = [(name, genes[at[0]]) for name, at in direct.items() if genes[at[0]] != name]
+    recased = sum(loose(name.strip()) == loose(gene) for name, gene in other)
+    how = f", {recased:,} in another letter case" if recased else ""
+    for label, column in () if aliases is None else aliases.items():
+        if len(best) < len(wanted) and len(through := locate(wanted, column)) > len(best):
+            found, best, how = through | direct, through, f", through the column {label}"
+    return found, how

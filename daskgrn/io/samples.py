@@ -1,18 +1,17 @@
 """A user's table about the samples, in the order of the expression's samples."""
 
 import os
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError, first_few
-from daskgrn.io.expression.orientation import heads_names
 from daskgrn.io.files import extension, with_path_in_errors
-from daskgrn.io.tables import read_table
-from daskgrn.io.text import MISSING_MARKS, is_number
-
-_MISSING = MISSING_MARKS - {"None", "none", "-"}  # These three may well name a control group.
+from daskgrn.io.labels import heads_names, names_samples
+from daskgrn.io.tables import read_parquet, read_table, typed
+from daskgrn.io.text import is_number, loose
 
 
 def read_sample_table(source: Any, samples: pd.Index) -> pd.DataFrame:
@@ -21,10 +20,14 @@ def read_sample_table(source: Any, samples: pd.Index) -> pd.DataFrame:
         return _in_sample_order(_with_names(pd.DataFrame(source)), samples)
     with with_path_in_errors(source):
         if extension(source) in (".parquet", ".pq"):
-            return _in_sample_order(_with_names(pd.read_parquet(source)), samples)
+            return _in_sample_order(_with_names(read_parquet(source)), samples)
         found = read_table(source, lambda row: any(row[1:] or row))
         if found.header is None or not found.head:
             raise InputError("It needs a header, and a row for each sample.")
+        # cBioPortal describes its columns behind # signs, and then labels them.
+        for row in found.first_rows()[: found.header[0].startswith("#")]:
+            if any(map(names_samples, row)) and not samples.isin(row).any():
+                found = found.headed(row.__eq__)
         table = found.frame().astype(object)
         named = (table.columns != "") | (table != "").any().to_numpy()
         return _in_sample_order(table.loc[:, named], samples)
@@ -39,8 +42,11 @@ def _with_names(table: pd.DataFrame) -> pd.DataFrame:
 def _in_sample_order(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     """Rows are matched by the column of sample names, or else taken in order."""
     wanted = samples.astype(str)
-    columns = [column.astype(str) for _, column in table.items()]
+    columns = [_spelled_as(column, wanted) for _, column in table.items()]
     found = [wanted.isin(column).sum() for column in columns]
+    across = wanted.isin(_spelled_as(table.columns.to_series(), wanted)).sum()
+    if across > max(*found, len(wanted) // 2):
+        return _in_sample_order(_turned(table, wanted), samples)
     at = int(np.argmax(found))
     # Samples that the expression only numbers match by position, unless all their numbers appear.
     numbered = wanted.equals(pd.RangeIndex(len(wanted)).astype(str))
@@ -63,17 +69,33 @@ def _in_sample_order(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     if table.columns.has_duplicates:
         repeated = first_few(map(repr, table.columns[table.columns.duplicated()]))
         raise InputError(f"Each column needs a name of its own, but these repeat: {repeated}.")
-    return pd.DataFrame({name: _typed(column).array for name, column in table.items()}, samples)
+    return pd.DataFrame({name: typed(column).array for name, column in table.items()}, samples)
 
 
 def _names(column: pd.Series) -> bool:
     return column.is_unique and (heads_names(column.name) or not column.map(is_number).all())
 
 
-def _typed(column: pd.Series) -> pd.Series:
-    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
-        return column
-    cells = column.astype(str).mask(column.isna() | column.isin(_MISSING))
-    if not all(map(is_number, cells.dropna().unique())):
-        return cells
-    return pd.to_numeric(cells.str.replace(",", "."))
+def _turned(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
+    """A table with a column for each sample, as one with a row for each."""
+    if _spelled_as(table.columns.to_series(), samples).iloc[0] not in samples:
+        table = table.iloc[:, 1:].set_axis(table.iloc[:, 0].tolist())
+    return table.T.reset_index(names="", allow_duplicates=True)
+
+
+def _spelled_as(column: pd.Series, samples: pd.Index) -> pd.Series:
+    """With the samples' own names where R rewrote either side's, if only one of each fits."""
+    names = column.astype(str)
+    absent, spare = samples.difference(pd.Index(names)), pd.Index(names).difference(samples)
+    if not len(absent) or 2 * len(spare) < len(absent):
+        return names
+    ours, theirs = (pd.Series(side, side.map(_as_in_r)) for side in (absent, spare))
+    ours, theirs = (side[~side.index.duplicated(keep=False)] for side in (ours, theirs))
+    shared = ours.index.intersection(theirs.index)
+    renamed = dict(zip(theirs[shared], ours[shared], strict=True))
+    return names.map(lambda name: renamed.get(name, name))
+
+
+def _as_in_r(name: str) -> str:
+    """R's make.names turns 1-A into X1.A."""
+    return re.sub(r"[\W_]", ".", loose(re.sub(r"^X(?=[\d\W_])", "", name)))

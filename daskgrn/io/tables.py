@@ -1,8 +1,9 @@
 """The one reader of tables that are not matrices: edges, samples, gene lists and gene sets."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -10,10 +11,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from daskgrn.errors import InputError
-from daskgrn.io.files import extension
+from daskgrn.io.files import extension, parsing
 from daskgrn.io.text import (
     BLANK,
     FORMULA,
+    MISSING_MARKS,
     Line,
     fields,
     filled_lines,
@@ -26,6 +28,7 @@ from daskgrn.options import PathLike
 
 MAX_COLUMNS = 100_000
 _HEAD_LINES, _TITLE_LINES = 200, 20
+_MISSING = MISSING_MARKS - {"None", "none", "-"}  # These three may well name a control group.
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,21 @@ class Table:
     head: list[Line]  # The first lines of the body.
     chunks: Iterator[str]  # All the text.
     is_csv: bool
+
+    def headed(self, is_header: Callable[[list[str]], bool]) -> "Table":
+        """With the first row that `is_header` as its header, if one is. Titles may stand above."""
+        for at, line in enumerate(self.head[:_TITLE_LINES]):
+            row = fields(line.text, self.separator)
+            row = [""] * (len(row) == self.width - 1) + row  # R leaves out the row names' label.
+            remark = line.text.startswith("# ")
+            if len(row) >= self.width and not remark and is_header(row[: self.width]):
+                return replace(self, header=row[: self.width], head=self.head[at + 1 :])
+        return self
+
+    def first_rows(self) -> list[list[str]]:
+        """A look at the body, which leaves it unread."""
+        lines = (line for line in self.head[:_TITLE_LINES] if not is_comment(line.text))
+        return [fields(line.text, self.separator) for line in lines]
 
     def rows(self) -> Iterator[list[str]]:
         """The fields of each line, however many it has."""
@@ -113,29 +131,46 @@ def read_table(
     chunks = table_text(path)
     first = next(chunks, "")
     head = list(islice(filled_lines([first]), _HEAD_LINES))
-    if not (texts := [line.text for line in head if not is_comment(line.text)][-_TITLE_LINES:]):
+    if not (texts := [line.text for line in head if not is_comment(line.text)]):
         raise InputError("It is empty.")
     # Names may hold spaces, so by default these divide only a lone line or R's quoted columns.
     spaced = len(texts) == 1 or '" "' in texts[-1]
     separator = _separator(texts, separators + " " * spaced)
-    width, header = usual_width([fields(text, separator) for text in texts]), None
+    width = usual_width([fields(text, separator) for text in texts[-_TITLE_LINES:]])
     if width > MAX_COLUMNS:
         raise InputError(f"It has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
-    for at, line in enumerate(head[:_TITLE_LINES]):
-        row = fields(line.text, separator)
-        row = [""] * (len(row) == width - 1) + row  # R leaves out the label of the row names.
-        remark = line.text.startswith("# ")
-        if len(row) >= width and not remark and is_header(row[:width]):
-            header, head = row[:width], head[at + 1 :]
-            break
-    return Table(header, separator, width, head, chain([first], chunks), extension(path) == ".csv")
+    table = Table(None, separator, width, head, chain([first], chunks), extension(path) == ".csv")
+    return table.headed(is_header)
 
 
 def _separator(texts: Sequence[str], choices: str) -> str:
     """Of those that divide most lines, the first that gives the most lines of one width."""
 
-    def evenness(separator: str) -> int:
+    def evenness(separator: str) -> tuple[int, bool, int]:
         rows = [row for text in texts if len(row := fields(text, separator)) > 1]
-        return list(map(len, rows)).count(usual_width(rows)) if 2 * len(rows) > len(texts) else 0
+        if 2 * len(rows) <= len(texts):
+            return 0, separator == "\t", 0
+        width = usual_width(rows)
+        # Commas and semicolons each make lists within the other's fields.
+        return list(map(len, rows)).count(width), separator == "\t", width * (separator in ";,")
 
     return max("\t" + choices, key=evenness)
+
+
+def read_parquet(path: PathLike) -> pd.DataFrame:
+    with parsing():
+        return pd.read_parquet(Path(path).expanduser())
+
+
+def typed(column: pd.Series) -> pd.Series:
+    """A column of text as numbers if it holds only those, and with its missing cells marked."""
+    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    cells = column.astype(str).mask(column.isna() | column.isin(_MISSING))
+    if not all(map(is_number, cells.dropna().unique())):
+        return cells
+    return pd.to_numeric(cells.astype(object).map(_with_point, na_action="ignore"))
+
+
+def _with_point(number: str) -> str:
+    return number.replace(",", ".")

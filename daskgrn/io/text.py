@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from daskgrn.errors import InputError
+from daskgrn.io.files import parsing
 from daskgrn.options import MAX_GENES, MAX_SAMPLES
 
 MAX_FIELDS = MAX_GENES + 100  # In one line, annotation included.
@@ -24,6 +25,7 @@ MISSING_MARKS = frozenset(
     for spelling in (mark, mark.lower(), mark.upper())
 )
 CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+_PUNCTUATION = re.compile(r"[\W_]")
 _NUMBER = re.compile(r"[+-]?(([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[+-]?[0-9]+)?|inf(inity)?)", re.I)
 
 
@@ -66,7 +68,9 @@ def fields(text: str, separator: str) -> list[str]:
     text = tidy(text, separator)
     if '"' not in text:
         return [cell.strip() for cell in text.split(separator)]
-    return [cell.strip() for cell in next(csv.reader([text], delimiter=separator))]
+    with parsing():
+        row = next(csv.reader([text], delimiter=separator))
+    return [cell.strip() for cell in row]
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:
@@ -77,7 +81,7 @@ def usual_width(rows: Sequence[Sequence[str]]) -> int:
 
 def word(label: object) -> str:
     """A column's label, without the letter case and punctuation that vary between tools."""
-    return re.sub(r"[\W_]", "", str(label)).lower()
+    return _PUNCTUATION.sub("", str(label)).lower()
 
 
 def loose(name: str) -> str:

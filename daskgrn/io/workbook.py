@@ -11,7 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from daskgrn.errors import InputError, first_few
-from daskgrn.io.files import check_expansion, check_layer, extension, require, text_chunks
+from daskgrn.io.files import (
+    check_expansion,
+    check_layer,
+    extension,
+    open_bytes,
+    parsing,
+    require,
+    text_chunks,
+    unpacked,
+)
 from daskgrn.io.text import is_number
 from daskgrn.options import PathLike
 
@@ -23,15 +32,16 @@ def table_text(path: PathLike, layer: str | None = None) -> Iterator[str]:
     """The chunks of a text file, or a workbook's sheet as tab-separated text."""
     path = Path(path).expanduser()
     if _is_workbook(path):
-        return _as_text(_sheet(path, layer))
+        with unpacked(path) as plain:
+            return _as_text(_sheet(plain, layer))
     check_layer(layer)
     return text_chunks(path)
 
 
 def _is_workbook(path: Path) -> bool:
-    if path.suffix.lower() != ".xls":
+    if extension(path) != ".xls":
         return extension(path) in (".xlsx", ".xlsm")
-    with path.open("rb") as file:  # Many pipelines give this extension to plain text.
+    with open_bytes(path) as file:  # Many pipelines give this extension to plain text.
         return file.read(4) == _OLD_EXCEL_SIGNATURE
 
 
@@ -39,7 +49,7 @@ def _sheet(path: Path, layer: str | None) -> Any:
     calamine = require("python_calamine", "excel")
     if path.suffix.lower() != ".xls":
         _check_extent(path)
-    with calamine.CalamineWorkbook.from_path(str(path)) as book:
+    with parsing(), calamine.CalamineWorkbook.from_path(str(path)) as book:
         names = book.sheet_names
         names = names if layer is None else [check_layer(layer, names)]
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
@@ -57,7 +67,7 @@ def _holds_values(sheet: Any) -> bool:
 
 def _check_extent(path: Path) -> None:
     """The library allocates the rectangle around all cells, however few there are."""
-    with zipfile.ZipFile(path) as archive:
+    with parsing(), zipfile.ZipFile(path) as archive:
         check_expansion(path.stat().st_size, sum(part.file_size for part in archive.infolist()))
         for name in filter(re.compile(r"worksheets/[^/]+\.xml$").search, archive.namelist()):
             rows = columns = 0

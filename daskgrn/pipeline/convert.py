@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from daskgrn.errors import InputError, first_few
+from daskgrn.errors import InputError, first_and_last
 from daskgrn.expression import Expression
 from daskgrn.io.expression.store import MEMBERS, is_store, write_store
 from daskgrn.io.output import atomic_write, check_destination
@@ -30,8 +30,8 @@ def convert_to_store(expression: Any, output: PathLike, reading: Reading) -> Non
     log.info(
         "Wrote %s: %s samples (%s) × %s genes (%s)%s.",
         output,
-        *(f"{len(data.samples):,}", first_few(data.samples)),
-        *(f"{len(data.genes):,}", first_few(data.genes)),
+        *(f"{len(data.samples):,}", first_and_last(data.samples)),
+        *(f"{len(data.genes):,}", first_and_last(data.genes)),
         "".join(f"; {note}" for note in data.notes),
     )
 

@@ -48,7 +48,7 @@ def load_job(keywords: Keywords, estimator: Any) -> MiJob:
     expression = load_expression(keywords["expression"], **{**keywords, "regulators": names})
     if keywords.get("covariates") is not None:
         expression = without_covariates(expression, keywords["covariates"], seed)
-    rows = None if names is None else match_names(names, expression.genes)
+    rows = None if names is None else match_names(names, expression.genes, expression.aliases)
     return MiJob(expression, rows, estimator)
 
 

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from daskgrn.components import name_of, settings_of
-from daskgrn.errors import aligned, first_few
+from daskgrn.errors import aligned, first_and_last
 from daskgrn.estimators.binning import typical_bins
 from daskgrn.options import BACKGROUND
 from daskgrn.pairs.job import MiJob
@@ -18,8 +18,8 @@ log = logging.getLogger("daskgrn")
 def describe_job(job: MiJob) -> dict[str, str]:
     expression = job.expression
     about = {
-        "Samples": f"{len(expression.samples):,} ({first_few(expression.samples, 3)})",
-        "Genes": f"{len(expression.genes):,} ({first_few(expression.genes, 3)})",
+        "Samples": f"{len(expression.samples):,} ({first_and_last(expression.samples)})",
+        "Genes": f"{len(expression.genes):,} ({first_and_last(expression.genes)})",
         "Regulators": "all genes" if job.regulators is None else f"{len(job.rows):,} matched",
     }
     if constant := expression.constant.sum():

@@ -31,6 +31,7 @@ def binnings(
     *,
     genes_in: options.Orientation | None = None,
     layer: str | None = None,
+    gene_names: str | None = None,
     missing: options.MissingRule = options.MISSING,
     duplicates: options.DuplicateRule = options.DUPLICATES,
     transform: options.Transform = options.TRANSFORM,
@@ -67,6 +68,7 @@ def pair(
     *,
     genes_in: options.Orientation | None = None,
     layer: str | None = None,
+    gene_names: str | None = None,
     missing: options.MissingRule = options.MISSING,
     duplicates: options.DuplicateRule = options.DUPLICATES,
     transform: options.Transform = options.TRANSFORM,
@@ -91,5 +93,7 @@ def _genes(source: Any, names: list[str], reading: dict[str, Any]) -> Expression
         raise InputError("Give two different genes.")
     expression = load_expression(source, names, **reading)
     return expression.select(
-        genes=np.concatenate([match_names([n], expression.genes, "names") for n in names])
+        genes=np.concatenate(
+            [match_names([n], expression.genes, expression.aliases, "names")[:1] for n in names]
+        )
     )

@@ -134,10 +134,9 @@ def _without_repeats(expression: Expression, rule: str) -> Expression:
         return _renamed(expression, [positions[name] for name in repeated])
     groups = list(positions.values())
     if rule == "average":
+        firsts = expression.select(genes=np.array([group[0] for group in groups]))
         source = _Averaged.of(expression, groups)
-        merged = Expression(
-            source, np.array(list(positions), object), expression.obs, (), expression.notes
-        )
+        merged = replace(firsts, source=source, steps=(), source_samples=None)
     elif rule == "highest":
         means = expression.per_gene(lambda values: values.mean(1))
         merged = expression.select(

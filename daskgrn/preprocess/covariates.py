@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ MAX_TERMS = 1000
 SAMPLES_PER_LABEL = 10
 # A gene with this share of its values at its minimum, as in single cells, is treated by rank.
 TIED_SHARE = 0.1
+_IDENTIFIER = re.compile(r"(\b|_)(?i:id|identifier|accession)$|[a-z]I[Dd]$")
+_CHOOSE = "To use only some columns, give the table as `sample_table` and them as `covariates`."
 
 
 def without_covariates(expression: Expression, covariates: Any, seed: int) -> Expression:
@@ -44,11 +47,12 @@ def _table(covariates: Any, expression: Expression) -> pd.DataFrame:
             names = None  # A file that is missing.
     elif not isinstance(names, list | tuple) or len(names) == len(expression.samples):
         names = None
-    if names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names):
-        return pd.DataFrame(
-            {name: expression.column(name).array for name in names}, expression.samples
-        )
-    return read_sample_table(covariates, expression.samples)
+    if not names or not all(isinstance(n, str) for n in names) or len(set(names)) < len(names):
+        table = read_sample_table(covariates, expression.samples)
+        # A further identifier, such as a patient's, explains nothing if no two samples share it.
+        names = [n for n, c in table.items() if not (_IDENTIFIER.search(str(n)) and c.is_unique)]
+        names, expression = names or list(table), expression.with_columns(table)
+    return pd.DataFrame({n: expression.column(n).array for n in names}, expression.samples)
 
 
 def _design(table: pd.DataFrame) -> np.ndarray:
@@ -58,7 +62,7 @@ def _design(table: pd.DataFrame) -> np.ndarray:
     for name, column in table.items():
         if (blank := column.isna().to_numpy()).any():
             raise InputError(
-                f"The covariate {name} is missing for {first_few(table.index[blank])}."
+                f"The covariate {name} is missing for {first_few(table.index[blank])}. {_CHOOSE}"
             )
         codes, labels = pd.factorize(column.astype(str), sort=True)
         as_number = column.dtype.kind in "iuf"
@@ -69,7 +73,7 @@ def _design(table: pd.DataFrame) -> np.ndarray:
         if len(terms) + (1 if as_number else len(labels)) > min(MAX_TERMS, len(column) // 2):
             raise InputError(
                 f"With {name}, which has {len(labels):,} values, the covariates have more terms "
-                f"than half the samples or {MAX_TERMS:,}. Leave out names and stray text."
+                f"than half the samples or {MAX_TERMS:,}. Leave out names and stray text. {_CHOOSE}"
             )
         terms += [column] if as_number else [codes == code for code in range(len(labels))]
         described.append(f"{name} (number)" if as_number else f"{name} ({len(labels)} labels)")

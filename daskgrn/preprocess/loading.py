@@ -24,6 +24,7 @@ class Reading:
 
     genes_in: options.Orientation | None = None
     layer: str | None = None
+    gene_names: str | None = None
     sample_table: Any = None
     missing: options.MissingRule = options.MISSING
     duplicates: options.DuplicateRule = options.DUPLICATES
@@ -48,10 +49,11 @@ class Reading:
         """
         if isinstance(source, Expression):
             return source, "none"
-        request = Request(self.genes_in, self.layer, regulators, self.transform == "auto")
-        duplicates = (
-            "rename" if self.duplicates == "refuse" and has_features(source) else self.duplicates
+        request = Request(
+            self.genes_in, self.layer, regulators, self.transform == "auto", self.gene_names
         )
+        symbols = self.gene_names is not None or has_features(source)
+        duplicates = "rename" if self.duplicates == "refuse" and symbols else self.duplicates
         with (
             with_path_in_errors(source) if isinstance(source, str | os.PathLike) else nullcontext()
         ):

@@ -14,7 +14,7 @@ import pandas as pd
 
 from daskgrn.evaluation.metrics import Evaluation, score_edges
 from daskgrn.io.edges.reader import read_edges
-from daskgrn.io.files import with_path_in_errors
+from daskgrn.io.files import parsing, with_path_in_errors
 from daskgrn.io.output import check_file_destination, open_output
 from daskgrn.options import PathLike
 from daskgrn.version import __version__
@@ -46,7 +46,7 @@ def write_page(
 def _settings(edges: Any, summary: PathLike | None) -> dict[str, str]:
     if summary is None:
         return getattr(edges, "attrs", {}).get("summary", {})
-    with with_path_in_errors(summary):
+    with with_path_in_errors(summary), parsing():
         settings = json.loads(Path(summary).expanduser().read_bytes())
         return {name: str(value) for name, value in settings.items()}
 

@@ -1,15 +1,20 @@
 """Rankings and gold standards, from our files and other tools'."""
 
 import os
+import re
+from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
+from functools import cache
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError, first_few
+from daskgrn.io.edges.adjacency import Network, is_matrix, listed_edges
 from daskgrn.io.files import extension, with_path_in_errors
-from daskgrn.io.tables import read_table
+from daskgrn.io.matching import locate
+from daskgrn.io.tables import read_parquet, read_table
 from daskgrn.io.text import is_number, word
 from daskgrn.options import PathLike
 
@@ -26,40 +31,59 @@ LABELS = {
     ),
     "weight": ("weight", "importance", "edgeweight", "likelihood", "score", "mi", "mivalues"),
 }
+_NAME = r"(gene)?(name|symbol|id|orf|locus(tag)?|entrez(id)?|ensembl(id)?)?"
+_ENDS = {
+    "regulator": re.compile(rf"\d*(regulator|tf|transcriptionfactor|source){_NAME}"),
+    "target": re.compile(rf"\d*((target|regulated|tg){_NAME}|gene(name|symbol|id))"),
+}
 _GOLD_LABELS = ("label", "edge", "isedge", "gold", "truth", "value", "type", "sign")
+# Columns in which 0 says something about an edge, and not that there is none.
+_ABOUT_EDGES = re.compile(
+    r"stimulat|inhibit|activat|repress|directed|count|^n(um)?(ref|source|paper|stud|evid)|evidence"
+    r"|reference|pubmed|pmid|distance|^[pq]val|^fdr$|^rank$|^mor$|^mode|confidence|delay|^lag$"
+)
 _GOLD_MARKS = {
     **dict.fromkeys(("+", "-", "+-", "-+", "+/-", "?", "true", "yes"), "1"),
     **dict.fromkeys(("false", "no"), "0"),
 }
 
 
-def read_edges(source: PathLike | pd.DataFrame, *, gold: bool = False) -> pd.DataFrame:
+def read_edges(
+    source: PathLike | pd.DataFrame, *, gold: bool = False, network: Network = ((), ())
+) -> pd.DataFrame:
     """A table of regulator, target and weight, then the source's other columns.
 
     In a gold standard the weight is 1 for an edge and 0 for a listed non-edge. In a ranking it is
     the source's own, and `attrs["ranked_by_row"]` says that the order of the rows is the ranking:
     so it is with no header, with no weights, and with signed weights in order of size.
+    The `network` that a gold standard will judge shows which of its columns hold the names.
     """
     if isinstance(source, pd.DataFrame):
-        return _edges(source, gold, has_header=True)
+        return _edges(source, gold, network)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"Edges must be a path or a DataFrame; got {type(source).__name__}.")
     with with_path_in_errors(source):
         if extension(source) in (".parquet", ".pq"):
-            return _edges(pd.read_parquet(Path(source)), gold, has_header=True)
+            return _edges(read_parquet(source), gold, network)
         if extension(source) == ".sif":
-            return _edges(_read_sif(source), gold, has_header=True)
+            return _edges(_read_sif(source), gold, network)
         if extension(source) == ".graphml":
             raise InputError("GraphML is written but not read. Give the edges as a table.")
-        cells, has_header = _read_text(source)
-        return _edges(cells, gold, has_header, from_text=True)
+        cells, has_header = _read_text(source, gold)
+        return _edges(cells, gold, network, has_header, from_text=True)
 
 
-def _read_text(path: PathLike) -> tuple[pd.DataFrame, bool]:
+def _read_text(path: PathLike, gold: bool) -> tuple[pd.DataFrame, bool]:
     def names_both_ends(row: list[str]) -> bool:
-        return all(set(map(word, row)) & set(LABELS[end]) for end in ("regulator", "target"))
+        return all(_labelled(row, end) for end in _ENDS)
 
     table = read_table(path, names_both_ends, "\t;, |")
+    if gold and not table.header and table.width > 2:
+        rows = [row for row in table.first_rows() if len(row) >= table.width - 1]
+        top, *below = [row[1 - table.width :] for row in rows if any(row[1:])] or [[]]
+        numbers = below and all(is_number(cell) for row in below for cell in row)
+        if numbers and (not any(map(is_number, top)) or rows[0][0] in ("", top[0])):
+            return table.headed(lambda row: row[1:] == top).frame(), True
     if not 2 <= table.width <= MAX_COLUMNS:
         raise InputError(
             f"Its lines have {table.width:,} field(s). An edge is a regulator, a target "
@@ -83,9 +107,18 @@ def _read_sif(path: PathLike) -> pd.DataFrame:
 
 
 def _edges(
-    table: pd.DataFrame, gold: bool, has_header: bool, from_text: bool = False
+    table: pd.DataFrame,
+    gold: bool,
+    network: Network,
+    has_header: bool = True,
+    from_text: bool = False,
 ) -> pd.DataFrame:
-    regulator, target, weight = _roles(table, gold)
+    labelled = all(_labelled(table.columns, end) for end in _ENDS)
+    if gold and has_header and not labelled and is_matrix(table):
+        table = listed_edges(table, network)
+    regulator, target, weight = _roles(table, gold, [*network[0], *network[1]])
+    if gold and weight is not None and not _marks_non_edges(table, weight, has_header):
+        weight = None
     ends = {"regulator": table.iloc[:, regulator], "target": table.iloc[:, target]}
     edges = pd.DataFrame({end: _names(names, end) for end, names in ends.items()})
     cells = None if weight is None else table.iloc[:, weight]
@@ -100,25 +133,58 @@ def _edges(
     return edges
 
 
-def _roles(table: pd.DataFrame, gold: bool) -> tuple[int, int, int | None]:
+def _labelled(labels: Iterable[object], end: str) -> list[int]:
+    """The columns that may hold this end of the edges: the usual labels first, identifiers last."""
+    words = [word(label) for label in labels]
+    usual = [words.index(label) for label in LABELS[end] if label in words]
+    others = [at for at, label in enumerate(words) if _ENDS[end].fullmatch(label)]
+    return list(dict.fromkeys(usual + sorted(others, key=lambda at: words[at].endswith("id"))))
+
+
+def _roles(table: pd.DataFrame, gold: bool, genes: list[str]) -> tuple[int, int, int | None]:
     """The positions of the regulator, the target and the weight: by label, else by order."""
+
+    @cache
+    def known(at: int) -> int:
+        return len(locate(table.iloc[:, at].astype(str).unique(), genes)) if genes else 0
+
     words = [word(label) for label in table.columns]
-    labels = {**LABELS, "weight": LABELS["weight"] + _GOLD_LABELS * gold}
-    regulator, target, weight = (
-        next((words.index(label) for label in known if label in words), None)
-        for known in labels.values()
-    )
     free = [at for at, label in enumerate(words) if label not in ("", "unnamed0")]
-    if regulator is None or target is None:
-        if len(free) < 2:
-            raise InputError(
-                f"Edges need a regulator and a target; got {first_few(table.columns)}."
-            )
-        regulator, target = free[:2]
-    others = [at for at in free if at not in (regulator, target)]
+    choices = [_labelled(table.columns, end) for end in _ENDS]
+    if all(choices):
+        regulator, target = (max(found, key=known) if found[1:] else found[0] for found in choices)
+    elif len(free) < 2:
+        raise InputError(f"Edges need a regulator and a target; got {first_few(table.columns)}.")
+    else:
+        matching = list(islice(filter(known, free if len(free) > 2 else ()), 2))
+        regulator, target = matching if len(matching) == 2 else free[:2]
+    labels = LABELS["weight"] + _GOLD_LABELS * gold
+    weight = next((words.index(label) for label in labels if label in words), None)
+    ends = {regulator, target, *choices[0], *choices[1]} if all(choices) else range(target + 1)
+    others = [at for at in free if at not in ends]
     if weight is None and others and _holds_weights(table.iloc[:, others[0]]):
         weight = others[0]
     return regulator, target, weight
+
+
+def _marks_non_edges(table: pd.DataFrame, at: int, has_header: bool) -> bool:
+    """Whether a gold standard's column tells edges from non-edges, or only describes edges."""
+    label, counts = word(table.columns[at]), table.iloc[:, at].value_counts()
+    numbers = np.array([_number(str(cell), gold=True) for cell in counts.index])
+    signs = counts.index.astype(str).str.fullmatch(r"[-+/?]+")
+    if _ABOUT_EDGES.search(label) or not (np.isin(numbers, (0, 1)) & ~signs).any():
+        return False
+    if table.shape[1] <= 3 or label in LABELS["weight"] + _GOLD_LABELS:  # As the manual says.
+        return True
+    zeros, binary = counts[numbers == 0].sum(), np.isin(numbers, (-1, 0, 1)).all()
+    if binary and (not has_header or 2 * zeros > len(table)):
+        return True
+    if zeros and (binary or 2 * zeros > len(table)):
+        raise InputError(
+            f"A 0 in column {at + 1} may mark a non-edge, or only describe an edge. Head the "
+            "columns regulator, target and label if it marks non-edges; if not, remove the column."
+        )
+    return False
 
 
 def _holds_weights(column: pd.Series) -> bool:
@@ -139,8 +205,6 @@ def _names(column: pd.Series, end: str) -> pd.Series:
 
 
 def _weights(cells: pd.Series, edges: pd.DataFrame, gold: bool) -> np.ndarray:
-    if gold and not _holds_weights(cells):  # Kinds of edge, such as "activation".
-        return np.ones(len(cells))
     with suppress(ValueError, TypeError):  # Plain numbers in text need no look at each cell.
         cells = cells.astype("float64[pyarrow]") if cells.dtype.kind == "U" else cells
     if cells.dtype.kind in "biuf":

@@ -1,15 +1,17 @@
 """Expression in text tables: delimited files, GCT and GEO series matrices."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 from daskgrn.errors import InputError
+from daskgrn.io.expression.columns import holds_text, names_column
 from daskgrn.io.expression.layout import Layout, find_layout
-from daskgrn.io.expression.orientation import Orientation, by_format, by_labels
+from daskgrn.io.expression.orientation import Orientation, as_told, by_format
 from daskgrn.io.expression.raw import Block, RawMatrix, Request, check_size, ignored_columns
 from daskgrn.io.text import MISSING_MARKS, Line, fields, filled_lines, is_comment, is_number, tidy
 
@@ -30,9 +32,9 @@ def read_delimited(chunks: Iterable[str], request: Request) -> RawMatrix:
         orientation = by_format(request.genes_in, "rows", "a GEO series matrix")
         lines = _geo_table(lines)
     head = _head(lines)
-    layout = find_layout(head, request.genes_in)
+    layout = find_layout(head, request)
     body = (line for line in chain(head, lines) if line.number >= layout.first_line)
-    return _matrix(layout, body, orientation or _orientation(layout, request.genes_in))
+    return _matrix(layout, body, orientation or _orientation(layout, request.table_side))
 
 
 def _head(lines: Iterator[Line]) -> list[Line]:
@@ -54,19 +56,24 @@ def _orientation(layout: Layout, genes_in: str | None) -> Orientation | None:
         )
     if genes_in == "rows" and layout.has_header and not named:
         raise InputError("`genes_in` is rows, but only the columns have names. Leave it out.")
-    return by_labels(genes_in, layout.header[layout.names or 0], named)
+    return as_told(genes_in, named)
 
 
 def _matrix(layout: Layout, body: Iterable[Line], orientation: Orientation | None) -> RawMatrix:
     blocks = (_parse(batch, layout) for batch in _batches(body, layout))
     columns = [layout.header[at] for at in layout.values]
-    return RawMatrix(columns, blocks, orientation, ignored_columns(layout.annotations))
+    notes = ignored_columns([layout.header[at] for at in layout.annotation])
+    corner = "" if layout.names is None else layout.header[layout.names]
+    return RawMatrix(columns, blocks, orientation, notes, corner=corner)
 
 
 def _gct(lines: Iterator[Line], request: Request) -> RawMatrix:
     """The second line counts genes and samples, and in version 1.3 their annotations."""
-    sizes, header = (fields(line.text, "\t") for line in islice(lines, 2))
-    genes, samples, *annotations = map(int, " ".join(sizes).split())
+    top = [fields(line.text, "\t") for line in islice(lines, 2)]
+    sizes = " ".join(top[0]).split() if len(top) == 2 else []
+    if len(sizes) not in (2, 4) or not all(map(str.isdecimal, sizes)):
+        raise InputError("GCT needs the numbers of genes and samples in line 2, and then a header.")
+    header, (genes, samples, *annotations) = top[1], map(int, sizes)
     gene_annotations, sample_annotations = annotations or (1, 0)
     check_size(genes, samples, "rows")
     values = range(1 + gene_annotations, len(header))
@@ -83,16 +90,28 @@ def _gct(lines: Iterator[Line], request: Request) -> RawMatrix:
         if count != genes:
             raise InputError(f"Line 2 promises {genes:,} genes, but there are {count:,}.")
 
-    layout = Layout("\t", header, 0, 0, list(values))
-    return _matrix(layout, body(), by_format(request.genes_in, "rows", "GCT"))
+    rows, before = body(), list(range(values.start))
+    head = _head(rows)
+    cells = list(
+        zip_longest(*(fields(line.text, "\t")[: values.start] for line in head), fillvalue="")
+    )
+    texts = {at for at, column in enumerate(cells) if holds_text(column)}
+    names = (names_column(header, before, texts, cells.__getitem__) if cells else 0) or 0
+    layout = Layout("\t", header, 0, names, list(values), [at for at in before if at != names])
+    return _matrix(layout, chain(head, rows), by_format(request.genes_in, "rows", "GCT"))
 
 
 def _geo_table(lines: Iterator[Line]) -> Iterator[Line]:
     for line in lines:
         if line.text.startswith(_GEO_BEGIN):
             break
-    for line in lines:
+    for count, line in enumerate(lines):
         if line.text.startswith(_GEO_END):
+            if count < 2:
+                raise InputError(
+                    "This series matrix describes the samples but holds no values, as is usual "
+                    "for sequencing. Download the table among the series' supplementary files."
+                )
             return
         yield line
     raise InputError(f"It ends before {_GEO_END}, so it is cut short. Download it again.")
@@ -128,8 +147,7 @@ def _parse_text(texts: list[str], layout: Layout) -> Block:
     data = "\n".join([*texts, ""]).encode()
     keys = [str(at) for at in range(len(layout.header))]
     types = dict.fromkeys((keys[at] for at in layout.values), pa.float64())
-    if layout.names is not None:
-        types[keys[layout.names]] = pa.string()
+    types |= {keys[at]: pa.string() for at in (layout.names, *layout.annotation) if at is not None}
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=keys),
@@ -145,9 +163,13 @@ def _parse_text(texts: list[str], layout: Layout) -> Block:
         raise pa.ArrowInvalid("an open quote joins lines")
     (numbers,) = table.select(range(len(layout.values))).combine_chunks().to_batches()
     values = np.asarray(numbers.to_tensor(null_to_nan=True, row_major=False))
-    if layout.names is None:
-        return Block(None, values)
-    return Block([name.strip() for name in table[keys[layout.names]].to_pylist()], values)
+
+    def text(at: int) -> list[str]:
+        return [cell.strip() for cell in table[keys[at]].to_pylist()]
+
+    annotation = {layout.header[at]: text(at) for at in layout.annotation}
+    names = None if layout.names is None else text(layout.names)
+    return Block(names, values, pd.DataFrame(annotation, dtype=object) if annotation else None)
 
 
 def _checked(line: Line, layout: Layout) -> str:

@@ -9,7 +9,8 @@ import pandas as pd
 from daskgrn.execution.grid import Grid, even_chunks
 from daskgrn.execution.lazy import task
 from daskgrn.expression import Expression, InMemory
-from daskgrn.io.expression.raw import BLOCK_VALUES, as_names, sample_coordinates
+from daskgrn.io.expression.aliases import as_aliases
+from daskgrn.io.expression.raw import BLOCK_VALUES, as_names, coordinates
 
 
 def as_labelled(expression: Expression, transform: str) -> Any:
@@ -26,13 +27,16 @@ def as_labelled(expression: Expression, transform: str) -> Any:
         blocks = [task(_by_sample, block) for block in expression.blocks(size)]
         grid = Grid(((samples,), even_chunks(genes, size)), np.float64, lambda _, j: blocks[j])
         values = as_dask_array(grid, expression)
-    coordinates = [("sample", expression.samples.to_numpy()), ("gene", expression.genes)]
+    axes = [("sample", expression.samples.to_numpy()), ("gene", expression.genes)]
     about = {"transform": transform, "notes": "; ".join(expression.notes)}
     columns = {
         f"{name}_" if name in ("sample", "gene") else name: ("sample", _as_labels(column))
         for name, column in expression.obs.items()
     }
-    return xr.DataArray(values, coordinates, name="expression", attrs=about).assign_coords(columns)
+    for name, column in () if expression.aliases is None else expression.aliases.items():
+        taken = name in (*columns, "sample", "gene")
+        columns[f"{name}_" if taken else name] = ("gene", column.to_numpy())
+    return xr.DataArray(values, axes, name="expression", attrs=about).assign_coords(columns)
 
 
 def _by_sample(block: Expression) -> np.ndarray:
@@ -53,5 +57,5 @@ def unwrap_expression(array: Any) -> Expression | None:
     if not isinstance(origin := origin_of(array.data), Expression):
         return None
     samples, genes = (np.array(as_names(array[d].values), object) for d in array.dims)
-    obs = sample_coordinates(array, array.dims[0]).set_axis(samples)
-    return replace(origin, genes=genes, obs=obs)
+    obs, aliases = (coordinates(array, dimension) for dimension in array.dims)
+    return replace(origin, genes=genes, obs=obs.set_axis(samples), aliases=as_aliases(aliases))

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, dropwhile, takewhile
+from itertools import chain, takewhile
 
-from daskgrn.errors import InputError
-from daskgrn.io.expression.orientation import heads_names, is_annotation
+from daskgrn.errors import InputError, first_few
+from daskgrn.io.expression.columns import find_columns, holds_text
+from daskgrn.io.expression.raw import Request
+from daskgrn.io.labels import heads_names, names_genes, shape
 from daskgrn.io.text import (
-    MISSING_MARKS,
     SEPARATORS,
     Line,
     fields,
@@ -16,7 +17,6 @@ from daskgrn.io.text import (
     is_number,
     is_text,
     usual_width,
-    word,
 )
 
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
@@ -30,36 +30,34 @@ class Layout:
     first_line: int  # The number of the first line of values.
     names: int | None  # The column of the rows' names.
     values: list[int]
+    annotation: list[int]
     decimal: str = "."
     has_header: bool = True
 
-    @property
-    def annotations(self) -> list[str]:
-        used = {self.names, *self.values}
-        return [label for at, label in enumerate(self.header) if label and at not in used]
 
-
-def find_layout(head: Sequence[Line], genes_in: str | None) -> Layout:
+def find_layout(head: Sequence[Line], request: Request) -> Layout:
     separator = _separator([line.text for line in head if not is_comment(line.text)][-5:])
     rows = [fields(line.text, separator) for line in head]
     start, width = _table_start(head, rows)
-    columns = list(zip(*(row for row in rows[start + 1 :] if len(row) == width), strict=True))
+    last = start + _has_second_header(rows[start : start + 2])
+    columns = list(zip(*(row for row in rows[last + 1 :] if len(row) == width), strict=True))
     if not columns:
         raise InputError(_NO_TABLE)
     top = _full_header(head[start], separator, columns)
-    texts = {at for at, cells in enumerate(columns) if _holds_text(cells)}
+    if last > start and not names_genes(top[0]):
+        top[0] = rows[last][0]
+    texts = {at for at, cells in enumerate(columns) if holds_text(cells)}
     used = [at for at in range(width) if top[at] or any(columns[at])]
-    names = _names_column(top, columns, used, texts, genes_in)
-    values = _value_columns(top, [at for at in used if at not in texts], names)
+    names, values, annotation = find_columns(top, used, texts, columns.__getitem__, request)
     if not values:
         raise InputError(_NO_TABLE)
     cells = [cell for at in values for cell in columns[at]]
     corner = None if names is None else top[names]
     has_header = _is_header([top[at] for at in values], corner, cells, head[start].number)
     if not has_header:
-        top = [str(at - values[0]) if at in values else "" for at in range(width)]
-    first_line = head[start].number + has_header
-    return Layout(separator, top, first_line, names, values, _decimal(cells, separator), has_header)
+        top = [str(at - values[0]) if at in values else f"column {at + 1}" for at in range(width)]
+    first_line, decimal = head[last].number + has_header, _decimal(cells, separator)
+    return Layout(separator, top, first_line, names, values, annotation, decimal, has_header)
 
 
 def _separator(texts: Sequence[str]) -> str:
@@ -94,7 +92,21 @@ def _table_start(head: Sequence[Line], rows: list[list[str]]) -> tuple[int, int]
     above = rows[start - 1] if start and is_comment(head[start - 1].text) else []
     # A header may stand behind a #, as NumPy's savetxt writes it.
     labelled = width - 1 <= len(above) <= width + 1 and len(above) > 2 and all(above[1:-1])
-    return start - (labelled and _has_values(rows[start])), width
+    return start - (labelled and _is_like_the_next(*rows[start : start + 2])), width
+
+
+def _is_like_the_next(row: list[str], below: Sequence[str] = ()) -> bool:
+    """Whether it is a row of values, with text only where the row below has no number."""
+    mixed = any(is_text(a) and is_number(b) for a, b in zip(row[1:], below[1:], strict=False))
+    return sum(map(is_number, row)) > 1 and not mixed and not names_genes(row[0])
+
+
+def _has_second_header(rows: list[list[str]]) -> bool:
+    """Firehose and MAGE-TAB name the samples in one line, and the genes and unit in the next."""
+    if len(rows) < 2 or not heads_names(rows[1][0]) or any(map(is_number, rows[1])):
+        return False
+    # Under repeated names, several units mean several columns for each sample.
+    return len(set(rows[1][1:])) == 1 or len(set(rows[0])) == len(rows[0])
 
 
 def _has_values(row: list[str]) -> bool:
@@ -106,6 +118,8 @@ def _full_header(line: Line, separator: str, columns: list[tuple[str, ...]]) -> 
     labels = fields(line.text.lstrip("# ") if is_comment(line.text) else line.text, separator)
     if len(labels) < len(columns) and not any(columns[-1]):
         labels = [*labels, ""]
+    elif not labels[-1] and all(columns[-1]) and shape(labels[0]) in map(shape, labels[1:]):
+        labels = labels[:-1] if len(labels) == len(columns) and holds_text(columns[0]) else labels
     if len(labels) == len(columns) - 1:
         first = columns[0]
         identifiers = len(set(first)) == len(first) and all(map(str.isdigit, first))
@@ -119,45 +133,16 @@ def _full_header(line: Line, separator: str, columns: list[tuple[str, ...]]) -> 
     return labels[: len(columns)]
 
 
-def _holds_text(cells: Sequence[str]) -> bool:
-    return not any(map(is_number, cells)) and any(
-        cell not in MISSING_MARKS and not re.fullmatch(r"[\d.,' ]+%?", cell) for cell in cells
-    )
-
-
-def _names_column(
-    top: list[str],
-    columns: list[tuple[str, ...]],
-    used: list[int],
-    texts: set[int],
-    genes_in: str | None,
-) -> int | None:
-    first, cells = used[0], columns[used[0]]
-    numbered = all(cell.isdigit() for cell in cells)
-    if numbered and not top[first] and used[1:] and used[1] in texts:
-        return used[1]  # R and pandas put row numbers before a column of names.
-    if heads_names(top[first]) or 2 * sum(map(is_text, cells)) >= len(cells) or first in texts:
-        return first
-    if genes_in == "rows" and numbered and is_text(top[first]):
-        return first
-    return next((at for at in sorted(texts) if top[at] and heads_names(top[at])), None)
-
-
-def _value_columns(top: list[str], numeric: list[int], names: int | None) -> list[int]:
-    """Without row numbers, and without annotation such as a gene's Start and Length."""
-    if names is None:
-        return numeric
-    values = [at for at in numeric if at > names or (at < names and top[at])]
-    if "strand" in map(word, top):  # Then Start and End are not time points, wherever they are.
-        return [at for at in values if not is_annotation(top[at])]
-    return list(dropwhile(lambda at: is_annotation(top[at]), values))
-
-
 def _is_header(labels: list[str], corner: str | None, cells: list[str], line: int) -> bool:
     """Names may look like numbers, as Entrez IDs and time points do."""
     if any(map(is_text, labels)) or (corner is not None and heads_names(corner)):
         return True
     if len(set(labels)) < len(labels) or any("." in label or "," in label for label in labels):
+        if corner is not None and _may_be_times(labels, cells):
+            raise InputError(
+                f"Line {line} ({corner}, {first_few(labels)}) could be a header of times or a row "
+                "of values. If it is the header, start it with 'gene'; if not, add a header."
+            )
         return False
     positions = [str(at) for at in range(len(labels) + 1)]
     if labels in (positions[:-1], positions[1:]) or not all(map(str.isdigit, cells + labels)):
@@ -168,6 +153,15 @@ def _is_header(labels: list[str], corner: str | None, cells: list[str], line: in
             "column headed 'sample'; if not, add a header."
         )
     return False
+
+
+def _may_be_times(labels: list[str], cells: list[str]) -> bool:
+    """Whether the numbers only rise, or are whole above values that are not."""
+    numbers = [float(label.replace(",", ".")) for label in labels if is_number(label)]
+    if len(numbers) < 6 or len(set(numbers)) < 2:
+        return False
+    whole = all(map(str.isdigit, labels)) and sum(map(str.isdigit, cells)) < len(cells) / 10
+    return whole or (len(set(numbers)) > 2 and numbers == sorted(numbers))
 
 
 def _decimal(cells: list[str], separator: str) -> str:

@@ -1,26 +1,20 @@
 """Which way round a table lies. The shape is never evidence."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from daskgrn.errors import InputError, first_few
-from daskgrn.io.text import loose, word
+import pandas as pd
 
-_GENE_LABEL = re.compile(
-    r"(ensembl|entrez|hgnc|hugo|mgi|ncbi|external|official)?"
-    r"(gene|symbol|probe|probeset|transcript|isoform|feature|locus|locustag|orf|protein)s?"
-    r"(stable)?(id|name|symbol)?s?|(ensembl|entrez|tracking|target)(id)?|idref|hybridizationref"
+from daskgrn.errors import InputError, first_few
+from daskgrn.io.labels import (
+    is_place,
+    look_like_genes,
+    look_like_samples,
+    names_genes,
+    names_samples,
 )
-_SAMPLE_LABEL = re.compile(
-    r"(sample|cell|cellline|barcode|patient|subject|condition|experiment|obs|time|timepoint)s?"
-    r"(id|name|barcode)?s?"
-)
-_NEUTRAL_LABEL = re.compile(r"|id|name|index|rownames?|unnamed0|indexlevel0")
-_ANNOTATION = re.compile(
-    r"chr|chrom|chromosome|start|end|stop|strand|(gene|effective)?length|width|description"
-    r"|(gene)?(bio)?type|gweight|gorder"
-)
+from daskgrn.io.matching import locate
+from daskgrn.io.text import word
 
 # Rows that counting tools add below or above the genes: HTSeq's, then STAR's.
 COUNTER_ROWS = frozenset(
@@ -50,54 +44,76 @@ class Orientation(NamedTuple):
         return self._replace(genes_in="columns" if self.genes_in == "rows" else "rows")
 
 
-def heads_names(label: object) -> bool:
-    """Whether a first column with this label holds names, even if they look like numbers."""
-    known = any(p.fullmatch(word(label)) for p in (_GENE_LABEL, _SAMPLE_LABEL, _NEUTRAL_LABEL))
-    return known or str(label).lower().endswith(("_id", " id", ".id"))
-
-
-def is_annotation(label: object) -> bool:
-    """Whether a column beside the names describes the genes, as featureCounts' Length does."""
-    return any(pattern.fullmatch(word(label)) for pattern in (_ANNOTATION, _GENE_LABEL))
-
-
-def by_labels(genes_in: str | None, corner: object, rows_named: bool) -> Orientation | None:
-    """What the caller or the table's header says, if anything."""
+def as_told(genes_in: str | None, rows_named: bool = True) -> Orientation | None:
+    """What needs no look at the names: the caller's word, or a lone header."""
     if genes_in:
         return Orientation.because(genes_in, "as asked")
-    if not rows_named:
-        return Orientation.because("columns", "only they have names")
-    for side, label in (("rows", _GENE_LABEL), ("columns", _SAMPLE_LABEL)):
-        if label.fullmatch(word(corner)):
-            return Orientation.because(side, f"the corner says {corner!r}")
-    return None
+    return None if rows_named else Orientation.because("columns", "only they have names")
 
 
 def by_format(genes_in: str | None, side: str, format: str) -> Orientation:
     if genes_in not in (None, side):
-        raise InputError(f"{format} always has genes in {side}. Leave out `genes_in`.")
+        raise InputError(
+            f"{format} always has genes in {side}. Leave out `genes_in`, "
+            "or if this matrix is transposed, save it the other way round."
+        )
     return Orientation.because(side, f"as always in {format}")
 
 
+def by_label(label: object) -> Orientation | None:
+    """What the label of the rows' names says."""
+    side = "rows" if names_genes(label) else "columns" if names_samples(label) else None
+    return Orientation.because(side, f"the label says {label!r}") if side else None
+
+
+def by_annotation(labels: Iterable[object]) -> Orientation | None:
+    """Rows that have a symbol or a chromosome are genes."""
+    found = [label for label in labels if names_genes(label) or is_place(label)]
+    return Orientation.because("rows", f"they have a column {found[0]!r}") if found else None
+
+
 def by_names(
-    rows: Iterable[str], columns: Iterable[str], regulators: Sequence[str] | None
-) -> Orientation | None:
-    if not COUNTER_ROWS.isdisjoint(rows):
-        return Orientation.because("rows", "a read counter's summary rows are among them")
-    wanted = set(map(loose, regulators)) if regulators is not None else set()
-    sides = [
-        side
-        for side, names in (("rows", rows), ("columns", columns))
-        if wanted and not wanted.isdisjoint(map(loose, names))
+    rows: Sequence[str],
+    columns: Sequence[str],
+    regulators: Sequence[str] | None = None,
+    aliases: pd.DataFrame | None = None,
+) -> list[Orientation]:
+    """Each piece of evidence that holds for one side only. `aliases` are those of the rows."""
+    evidence = {
+        "their names look like genes'": (look_like_genes(rows), look_like_genes(columns)),
+        "the others look like samples": (look_like_samples(columns), look_like_samples(rows)),
+        "a read counter's summaries are there": (not COUNTER_ROWS.isdisjoint(rows), False),
+    }
+    if regulators is not None:
+        wanted = set(regulators).union(*getattr(regulators, "others", ()))
+        sides = [*rows, *(() if aliases is None else aliases.to_numpy().ravel())], columns
+        found = [not wanted.isdisjoint(side) for side in sides]
+        found = found if any(found) else [bool(locate(wanted, side)) for side in sides]
+        evidence["the regulators are there"] = found[0], found[1]
+    return [
+        Orientation.because("rows" if in_rows else "columns", reason)
+        for reason, (in_rows, in_columns) in evidence.items()
+        if in_rows != in_columns
     ]
-    return Orientation.because(sides[0], "the regulators are there") if len(sides) == 1 else None
 
 
-def undecided(
-    rows: Iterable[str], columns: Iterable[str], regulators: Sequence[str] | None
-) -> InputError:
-    tried = "" if regulators is None else f" Nor do the regulators ({first_few(regulators)})."
-    return InputError(
-        f"Nothing says whether the genes are the rows ({first_few(rows)}) or the columns "
-        f'({first_few(columns)}).{tried} Give `genes_in="rows"` or `genes_in="columns"`.'
+def weighed(
+    rows: Sequence[str],
+    columns: Sequence[str],
+    evidence: list[Orientation],
+    corner: object,
+    usual: Orientation | None,
+) -> Orientation:
+    """The side that all evidence agrees on. The corner comes last, and `usual` if there is none."""
+    # Xena writes "sample" above its genes, and any corner may outlive a transposition.
+    if (labelled := by_label(corner)) and len(evidence) < (1 if word(corner) == "sample" else 2):
+        evidence = [*evidence, labelled]
+    sides = {found.genes_in: found for found in evidence or filter(None, [usual])}
+    if len(sides) == 1:
+        return (evidence or [*sides.values()])[0]
+    conflict = f" There are signs of {' and of '.join(o.note for o in sides.values())}."
+    raise InputError(
+        f"It is not clear whether the genes are the rows ({first_few(rows)}) or the columns "
+        f"({first_few(columns)}).{conflict if sides else ''} "
+        'Give `genes_in="rows"` or `genes_in="columns"`.'
     )

@@ -11,6 +11,7 @@ import pandas as pd
 
 from daskgrn.errors import InputError, first_few
 from daskgrn.io.expression.orientation import Orientation
+from daskgrn.io.files import parsing
 from daskgrn.options import MAX_GENES, MAX_SAMPLES
 
 BLOCK_VALUES = 1 << 22
@@ -19,6 +20,7 @@ BLOCK_VALUES = 1 << 22
 class Block(NamedTuple):
     names: Sequence[str] | None  # None where rows have only their positions.
     values: Any  # A NumPy array, or a SciPy sparse one.
+    annotation: pd.DataFrame | None = None  # Of a table's rows, as text.
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,13 @@ class Request:
     layer: str | None = None
     regulators: Sequence[str] | None = None
     avoid_scaled: bool = False  # Read an AnnData's counts or `raw` in place of a scaled X.
+    gene_names: str | None = None
     open_files: ExitStack = field(default_factory=ExitStack)  # Closed after the last block.
+
+    @property
+    def table_side(self) -> str | None:
+        """Where a table has its genes. Only those in rows have a column of names."""
+        return self.genes_in or (None if self.gene_names is None else "rows")
 
 
 @dataclass(frozen=True)
@@ -40,14 +48,17 @@ class RawMatrix:
     notes: tuple[str, ...] = ()
     obs: pd.DataFrame | None = None  # What the source says about its samples, in their order.
     size: int = 0  # Rows × columns, if that is known before the blocks are read.
+    aliases: pd.DataFrame | None = None  # What the source says about its genes, in their order.
+    corner: str | None = None  # Only tables have one: the label of their rows' names.
+    usual: Orientation | None = None  # For a table that gives no sign of its own.
 
 
 def as_names(labels: Iterable[Any]) -> list[str]:
     return [label.decode() if isinstance(label, bytes) else str(label) for label in labels]
 
 
-def sample_coordinates(array: Any, dimension: str) -> pd.DataFrame:
-    """What a DataArray's further coordinates say about its samples."""
+def coordinates(array: Any, dimension: str) -> pd.DataFrame:
+    """What a DataArray's further coordinates say about its samples or genes."""
     along = {n: c.values for n, c in array.coords.items() if c.dims == (dimension,) != (n,)}
     return pd.DataFrame(along, range(array.sizes[dimension]))
 
@@ -66,15 +77,21 @@ def ignored_columns(labels: Sequence[object]) -> tuple[str, ...]:
     return (f"annotation left out: {first_few(labels, 6)}",) if len(labels) else ()
 
 
+def no_such_column(name: str, labels: Iterable[object]) -> InputError:
+    found = first_few(labels, 20)
+    advice = f"Choose among {found}." if found else "There are no other names, so leave it out."
+    return InputError(f"`gene_names` is {name!r}, which is no column of names. {advice}")
+
+
 def sliced(
     array: Any,
     rows: Iterable[Any],
     columns: Iterable[Any],
-    orientation: Orientation,
+    orientation: Orientation | None,
     stored: int | None = None,
 ) -> RawMatrix:
     """A matrix from anything that slices by rows. `stored` counts a sparse one's entries."""
-    check_size(array.shape[0], array.shape[1], orientation.genes_in)
+    check_size(array.shape[0], array.shape[1], orientation and orientation.genes_in)
     row_names, column_names = as_names(rows), as_names(columns)
     if (len(row_names), len(column_names)) != tuple(array.shape):
         raise InputError(
@@ -84,7 +101,7 @@ def sliced(
     values = len(row_names) * len(column_names) if stored is None else stored
     step = max(1, BLOCK_VALUES * len(row_names) // max(1, values))
     starts = list(range(0, len(row_names), step))
-    if hasattr(array, "numblocks"):  # A Dask array computes a whole chunk for any part of it.
+    if orientation and hasattr(array, "numblocks"):  # Dask computes a whole chunk for any part.
         if max(array.chunks[0]) * array.shape[1] > max(array.chunks[1]) * array.shape[0]:
             return sliced(array.T, column_names, row_names, orientation.turned())
         borders = np.cumsum((0, *array.chunks[0]))
@@ -92,7 +109,8 @@ def sliced(
 
     def blocks() -> Iterator[Block]:
         for start, stop in pairwise([*starts, len(row_names)]):
-            part = array[start:stop]
+            with parsing():
+                part = array[start:stop]
             part = part.compute() if hasattr(part, "compute") else part
             yield Block(row_names[start:stop], _numeric(part))
 
@@ -107,6 +125,7 @@ def _numeric(values: Any) -> Any:
     if isinstance(values, np.ma.MaskedArray):
         return np.ma.filled(values.astype(np.float64), np.nan)
     if hasattr(values, "check_format"):
-        values.check_format()  # SciPy's loops trust the indices, and crash on damaged ones.
+        with parsing():  # SciPy's loops trust the indices, and crash on damaged ones.
+            values.check_format()
         return values
     return np.asarray(values, values.dtype.newbyteorder("="))

@@ -1,8 +1,10 @@
-"""Expression in AnnData, loom and 10x Genomics files."""
+"""Expression in AnnData, loom and 10x Genomics' HDF5 files."""
 
+import html
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError, first_few
-from daskgrn.io.expression.orientation import by_format
+from daskgrn.io.expression.orientation import Orientation, as_told, by_format, by_names
 from daskgrn.io.expression.raw import RawMatrix, Request, as_names, check_size, sliced
-from daskgrn.io.files import check_layer, open_bytes, require, text_chunks
-from daskgrn.io.text import filled_lines
+from daskgrn.io.files import check_layer, parsing, require, unpacked
+from daskgrn.io.labels import names_genes, names_samples
 
 _UNSCALED = re.compile(r"^(raw|(raw|umi)?[-_. ]?counts?(_?rna)?|umis?)$", re.I)
 _LOOM_GENES = ("Gene", "gene_names", "gene_name", "var_names", "Accession")
@@ -38,30 +40,38 @@ class _Compressed:
 
 
 def read_hdf5(path: Path, request: Request) -> RawMatrix:
-    file = request.open_files.enter_context(require("h5py", "hdf5").File(path, "r"))
-    if "obs" in file:
+    h5py, plain = require("h5py", "hdf5"), request.open_files.enter_context(unpacked(path))
+    with parsing():
+        file = request.open_files.enter_context(h5py.File(plain, "r"))
+        members = dict(file)
+    if "obs" in members and "mod" not in members:
         return read_anndata_group(file, request)
-    if "row_attrs" in file:
+    if "row_attrs" in members:
         return _loom(file, request)
-    check_layer(request.layer)
-    genomes = [group for group in file.values() if hasattr(group, "keys") and "barcodes" in group]
-    if len(genomes) != 1:
-        raise InputError("It is not an h5ad file, a loom file or one 10x matrix.")
-    return _tenx_hdf5(genomes[0], request)
+    genomes = {n: g for n, g in members.items() if hasattr(g, "keys") and "barcodes" in g}
+    if not genomes:
+        raise InputError(
+            f"It holds {first_few(members) or 'nothing'}, so it is no AnnData, loom or 10x matrix. "
+            "Save the expression as one of these, or as text."
+        )
+    if len(genomes) > 1 and request.layer is None:
+        raise InputError(f"It holds the genomes {first_few(genomes)}. Choose one with `layer`.")
+    return _tenx_hdf5(genomes[check_layer(request.layer, genomes) or min(genomes)], request)
 
 
 def read_anndata(data: Any, request: Request) -> RawMatrix:
     """An AnnData object, in memory or backed by its file, or its `raw`."""
     layers = [name for name in getattr(data, "layers", ()) if name]
+    obs = data.obs if hasattr(data, "obs") else pd.DataFrame(index=data.obs_names)
 
     def read(layer: str) -> RawMatrix:
         owner = data.raw if layer == "raw" and layer not in layers else data
         values = data.layers[layer] if layer in layers else owner.X
-        return _cells(getattr(values, "group", values), data.obs_names, owner.var_names, request)
+        tables = (t.to_memory() if hasattr(type(t), "to_memory") else t for t in (obs, owner.var))
+        return _cells(getattr(values, "group", values), tables, request)
 
     names = layers + ["raw"] * (getattr(data, "raw", None) is not None)
-    matrix = _chosen_matrix(read, names, "std" in data.var, request)
-    return replace(matrix, obs=getattr(data, "obs", None))
+    return _chosen_matrix(read, names, "std" in data.var, request)
 
 
 def read_anndata_group(root: Any, request: Request) -> RawMatrix:
@@ -70,15 +80,13 @@ def read_anndata_group(root: Any, request: Request) -> RawMatrix:
     for prefix in ("raw/", "raw."):  # The second is from before AnnData 0.7.
         if f"{prefix}X" in root:
             places.setdefault("raw", (f"{prefix}X", f"{prefix}var"))
+    table = cache(lambda name: _annotation(_member(root, name)))
 
     def read(layer: str) -> RawMatrix:
         values, genes = places.get(layer, ("X", "var"))
-        return _cells(root.get(values), _index(root["obs"]), _index(root[genes]), request)
+        return _cells(root.get(values), map(table, ("obs", genes)), request)
 
-    matrix = _chosen_matrix(read, list(places), "var/std" in root, request)
-    if hasattr(obs := root["obs"], "dtype"):
-        return replace(matrix, obs=_attributes({n: obs[n] for n in obs.dtype.names}, "index"))
-    return replace(matrix, obs=require("anndata.io", "hdf5").read_elem(obs))
+    return _chosen_matrix(read, list(places), "var/std" in root, request)
 
 
 def _chosen_matrix(
@@ -102,113 +110,132 @@ def _chosen_matrix(
     return read("X")
 
 
-def _attributes(columns: Any, *skipped: str) -> pd.DataFrame | None:
-    plain = {n: c[:] for n, c in columns.items() if c.ndim == 1 and n not in skipped}
-    table = {n: as_names(c) if c.dtype.kind in "SO" else c for n, c in plain.items()}
-    return pd.DataFrame(table) if table else None
+def _member(group: Any, name: str) -> Any:
+    if name not in group:
+        raise InputError(f"It lacks the part {name!r}, which its format needs.")
+    with parsing():
+        return group[name]
 
 
-def _index(table: Any) -> Any:
-    """Lazily, so that a matrix past the limits is refused before its names are read."""
-    if hasattr(table, "dtype"):
-        yield from table["index"]
-    else:
-        yield from require("anndata.io", "hdf5").read_elem(table[table.attrs["_index"]])
+def _attributes(group: Any) -> pd.DataFrame:
+    """The plain arrays in a group, or the fields of one array, as a table."""
+    with parsing():
+        names = group.dtype.names if hasattr(group, "dtype") else list(group)
+        arrays = {n: group[n][:] for n in names if getattr(group[n], "ndim", 0) == 1}
+        return pd.DataFrame(
+            {n: as_names(c) if c.dtype.kind in "SO" else c for n, c in arrays.items()}
+        )
 
 
-def _cells(values: Any, cells: Any, genes: Any, request: Request) -> RawMatrix:
-    orientation = by_format(request.genes_in, "columns", "AnnData")
+def _annotation(group: Any) -> pd.DataFrame:
+    """An AnnData's obs or var. Old versions and other writers do not state its encoding."""
+    if "column-order" in group.attrs and "encoding-type" in group.attrs:
+        read = require("anndata.io", "hdf5").read_elem
+        with parsing():
+            return read(group)
+    table = _attributes(group)
+    for name in (*as_names(np.ravel(group.attrs.get("_index", ()))), "_index", "index", *table):
+        if name in table:
+            return table.set_index(name)
+    raise InputError(f"Its part {group.name} holds no names.")
+
+
+def _cells(values: Any, tables: Iterable[pd.DataFrame], request: Request) -> RawMatrix:
+    """`tables` gives obs and var, which are not read for a matrix past the limits."""
     if values is None:
         raise InputError("It has no main matrix X. Choose one with `layer`.")
     if hasattr(values, "tocsr"):
-        by_gene = values.format == "csc"
-        values, stored = (values.T if by_gene else values.tocsr()), values.nnz
+        by_column = values.format == "csc"
+        values, stored = (values.T if by_column else values.tocsr()), values.nnz
     elif hasattr(values, "shape"):
-        by_gene, stored = False, None
+        by_column, stored = False, None
     else:
-        described = dict(values.attrs)
-        by_gene = "csc" in str(described.get("encoding-type", described.get("h5sparse_format")))
-        shape = [int(size) for size in described.get("shape", described.get("h5sparse_shape", ()))]
-        stored = values["data"].shape[0]
-        values = _Compressed(values, (shape[by_gene], shape[not by_gene]))
-    if by_gene:
-        return sliced(values, genes, cells, orientation.turned(), stored)
-    return sliced(values, cells, genes, orientation, stored)
+        about = dict(values.attrs)
+        by_column = "csc" in str(about.get("encoding-type", about.get("h5sparse_format")))
+        with parsing():
+            shape = [int(size) for size in about.get("shape", about.get("h5sparse_shape", ()))]
+            stored = values["data"].shape[0]
+            values = _Compressed(values, (shape[by_column], shape[not by_column]))
+    check_size(values.shape[0], values.shape[1], "rows" if by_column else "columns")
+    obs, var = tables
+    orientation = _orientation(obs, var, "columns", "AnnData", request)
+    if by_column:
+        return _annotated(values, var, obs, orientation.turned(), stored)
+    return _annotated(values, obs, var, orientation, stored)
+
+
+def _orientation(
+    rows: pd.DataFrame, columns: pd.DataFrame, side: str, format: str, request: Request
+) -> Orientation:
+    """The format's own, unless the caller and the names agree that the matrix is transposed."""
+    if request.genes_in not in (None, side) and (told := as_told(request.genes_in)):
+        evidence = by_names(as_names(rows.index), as_names(columns.index), request.regulators)
+        if {found.genes_in for found in evidence} == {told.genes_in}:
+            return told
+    return by_format(request.genes_in, side, format)
+
+
+def _annotated(
+    values: Any,
+    rows: pd.DataFrame,
+    columns: pd.DataFrame,
+    orientation: Orientation,
+    stored: int | None = None,
+) -> RawMatrix:
+    genes, obs = (rows, columns) if orientation.genes_in == "rows" else (columns, rows)
+    if genes.index.name not in (None, "_index", "index", *genes):
+        genes = genes.assign(**{str(genes.index.name): genes.index})
+    matrix = sliced(values, rows.index, columns.index, orientation, stored)
+    return replace(matrix, obs=obs, aliases=genes)
 
 
 def _loom(file: Any, request: Request) -> RawMatrix:
-    orientation = by_format(request.genes_in, "rows", "loom")
-    layers = file.get("layers", {})
-    values = file["matrix"] if request.layer is None else layers[check_layer(request.layer, layers)]
+    layer = check_layer(request.layer, file.get("layers", {}))
+    values = _member(file, "matrix" if layer is None else f"layers/{layer}")
     check_size(values.shape[0], values.shape[1], "rows")
-    genes = next((file["row_attrs"][k][:] for k in _LOOM_GENES if k in file["row_attrs"]), None)
-    cells = next((file["col_attrs"][k][:] for k in _LOOM_CELLS if k in file["col_attrs"]), None)
-    if genes is None:
-        found = first_few(file["row_attrs"], 20) or "none"
-        raise InputError(f"It needs gene names in the row attribute Gene. It has: {found}.")
-    matrix = sliced(values, genes, range(values.shape[1]) if cells is None else cells, orientation)
-    return replace(matrix, obs=_attributes(file["col_attrs"], *_LOOM_CELLS))
+    rows, columns = (_attributes(_member(file, part)) for part in ("row_attrs", "col_attrs"))
+    known = (*_LOOM_GENES, *filter(names_genes, rows), request.gene_names)
+    if (genes := next((name for name in known if name in rows), None)) is None:
+        found = first_few(rows, 20) or "none"
+        raise InputError(f"Choose the genes' row attribute with `gene_names`. It has: {found}.")
+    # Loom writes what is not ASCII as XML does.
+    rows = rows.set_index(rows[genes].map(lambda name: html.unescape(str(name))))
+    cells = [name for name in (*_LOOM_CELLS, *filter(_names_cells, columns)) if name in columns]
+    columns = columns.set_index(cells[0]) if cells else columns.reindex(range(values.shape[1]))
+    return _annotated(values, rows, columns, _orientation(rows, columns, "rows", "loom", request))
+
+
+def _names_cells(label: str) -> bool:
+    return names_samples(label) and label.lower().startswith(("cell", "barcode"))
 
 
 def _tenx_hdf5(group: Any, request: Request) -> RawMatrix:
-    orientation = by_format(request.genes_in, "rows", "10x data")
-    features, cells = map(int, group["shape"][:])
-    check_size(features, cells, "rows")
-    modern = "features" in group
-    names = group["features/name" if modern else "gene_names"][:]
-    kinds = as_names(group["features/feature_type"][:]) if modern else []
-    values, stored = _Compressed(group, (cells, features)), group["data"].shape[0]
-    matrix = sliced(values, group["barcodes"][:], names, orientation.turned(), stored)
-    kept, notes = _gene_features(kinds, features)
-    blocks = (b._replace(values=b.values[:, kept]) if notes else b for b in matrix.blocks)
-    return RawMatrix([matrix.columns[at] for at in kept], blocks, matrix.orientation, notes)
+    orientation = by_format(request.genes_in, "rows", "10x data").turned()
+    parts = {"gene_id": "genes", "gene_name": "gene_names"}
+    if "features" in group:
+        parts = {"gene_id": "features/id", "gene_name": "features/name"}
+        parts["feature_type"] = "features/feature_type"
+    with parsing():
+        features, cells = map(int, group["shape"][:])
+        check_size(features, cells, "rows")
+        table = pd.DataFrame({n: as_names(group[p][:]) for n, p in parts.items() if p in group})
+        names, barcodes, stored = table["gene_name"], group["barcodes"][:], group["data"].shape[0]
+    matrix = sliced(_Compressed(group, (cells, features)), barcodes, names, orientation, stored)
+    return only_genes(replace(matrix, aliases=table))
 
 
-def read_matrix_market(path: Path, request: Request) -> RawMatrix:
-    """A 10x folder, or its matrix file. GEO puts one prefix before each of the three names."""
-    from scipy.io import mmread
-
-    orientation = by_format(request.genes_in, "rows", "10x data")
-    path = _one_file(path, r".*\.mtx", "matrix.mtx") if path.is_dir() else path
-    prefix = re.escape(re.sub(r"(matrix)?\.mtx.*", "", path.name))
-    features = _rows(_one_file(path.parent, rf"{prefix}(features|genes)\.tsv", "features.tsv"))
-    cells = [
-        row[0] for row in _rows(_one_file(path.parent, rf"{prefix}barcodes\.tsv", "barcodes.tsv"))
-    ]
-    sizes = next(line for line in filled_lines(text_chunks(path)) if line.text[0] != "%")
-    rows, columns, *entries = map(int, sizes.text.split())
-    check_size(rows, columns, "rows")
-    if (rows, columns) != (len(features), len(cells)) or sum(entries) > rows * columns:
-        raise InputError(
-            f"The matrix's sizes ({sizes.text}) do not fit its {len(features):,} features "
-            f"and {len(cells):,} barcodes."
-        )
-    with open_bytes(path) as file:
-        values = mmread(file, spmatrix=False)
-    kept, notes = _gene_features([row[2] for row in features if len(row) > 2], rows)
-    values = values.tocsr() if entries else values
-    genes = [features[at][:2][-1] for at in kept]
-    stored = sum(entries) or None
-    return replace(sliced(values[kept], genes, cells, orientation, stored), notes=notes)
-
-
-def _one_file(folder: Path, pattern: str, example: str) -> Path:
-    found = [file for file in folder.iterdir() if re.fullmatch(rf"{pattern}(\.gz)?", file.name)]
-    if len({file.name.removesuffix(".gz") for file in found}) != 1:
-        raise InputError(
-            f"A 10x folder needs one {example} or {example}.gz; this has {len(found)}. "
-            "Name a zarr store, a 10x folder or a file."
-        )
-    return min(found)
-
-
-def _rows(path: Path) -> list[list[str]]:
-    return [line.text.split("\t") for line in filled_lines(text_chunks(path))]
-
-
-def _gene_features(kinds: list[str], count: int) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Antibodies, guides and peaks share a 10x matrix with the genes."""
-    kept = np.flatnonzero([kind == "Gene Expression" for kind in kinds])
-    if len(kept) in (0, count):
-        return np.arange(count), ()
-    return kept, (f"{count - len(kept):,} features that are not genes left out",)
+def only_genes(matrix: RawMatrix) -> RawMatrix:
+    """Of cells × features. Antibodies, guides and peaks share a 10x matrix with the genes."""
+    if matrix.aliases is None or "feature_type" not in matrix.aliases:
+        return matrix
+    kept = np.flatnonzero(matrix.aliases["feature_type"] == "Gene Expression")
+    if len(kept) in (0, len(matrix.columns)):
+        return matrix
+    note = f"{len(matrix.columns) - len(kept):,} features that are not genes left out"
+    return replace(
+        matrix,
+        columns=[matrix.columns[at] for at in kept.tolist()],
+        blocks=(block._replace(values=block.values[:, kept]) for block in matrix.blocks),
+        aliases=matrix.aliases.iloc[kept],
+        notes=(*matrix.notes, note),
+    )

@@ -11,15 +11,18 @@ import pandas as pd
 from daskgrn.errors import InputError
 from daskgrn.expression import Expression
 from daskgrn.io.expression import frames, single_cell
+from daskgrn.io.expression.aliases import named_by
 from daskgrn.io.expression.delimited import read_delimited
 from daskgrn.io.expression.gathering import gather
 from daskgrn.io.expression.labelled import unwrap_expression
+from daskgrn.io.expression.matrix_market import read_matrix_market
 from daskgrn.io.expression.raw import RawMatrix, Request
 from daskgrn.io.expression.store import is_store, read_store
-from daskgrn.io.files import check_layer, extension
+from daskgrn.io.expression.strays import check_alike
+from daskgrn.io.files import check_layer, extension, parsing
 from daskgrn.io.workbook import table_text
 
-_HDF5 = (".h5ad", ".loom", ".h5", ".hdf5")
+_HDF5 = (".h5ad", ".loom", ".h5", ".hdf5", ".h5mu")
 _R_FORMATS = (".rds", ".rda", ".rdata", ".h5seurat")
 
 
@@ -35,26 +38,38 @@ def open_source(
             if hasattr(type(source), "dims"):
                 earlier = source.attrs.get("transform")
                 if request.layer is None and (expression := unwrap_expression(source)):
-                    return expression, earlier
+                    return named_by(expression, request.gene_names), earlier
             matrix = _in_memory(source, request)
         elif location := _zarr_location(os.fspath(source)):
             group = _open_group(location)
             if is_store(group):
                 check_layer(request.layer)
-                return read_store(group, location)
+                with parsing():
+                    expression, earlier = read_store(group, location)
+                return named_by(expression, request.gene_names), earlier
             if "obs" not in group:
                 raise InputError("It is neither a store from daskgrn convert nor AnnData.")
             matrix = single_cell.read_anndata_group(group, request)
         else:
             matrix = _in_file(Path(source).expanduser(), request)
-        return gather(matrix, request.regulators, scratch), earlier
+        expression = gather(matrix, request, scratch)
+    if matrix.corner is not None and isinstance(source, str | os.PathLike):
+        check_alike(expression)
+    return expression, earlier
 
 
 def has_features(source: Any) -> bool:
     """Whether it is in a single-cell format, whose distinct features may share a gene symbol."""
     if not isinstance(source, str | os.PathLike):
         return hasattr(type(source), "var_names")
-    return extension(source) in (*_HDF5, ".mtx") or Path(source).expanduser().is_dir()
+    path = Path(source).expanduser()
+    return extension(path) in (*_HDF5, ".mtx") or (path.is_dir() and not _is_parquet(path))
+
+
+def _is_parquet(path: Path) -> bool:
+    if not path.is_dir():
+        return extension(path) in frames.PARQUET
+    return bool(frames.parquet_parts(path)) and not any(path.glob("*.mtx*"))
 
 
 def _zarr_location(name: str) -> str | None:
@@ -69,10 +84,11 @@ def _zarr_location(name: str) -> str | None:
 def _open_group(location: str) -> Any:
     import zarr
 
-    try:
-        return zarr.open_group(location, mode="r")
-    except ImportError as error:
-        raise InputError(f"Its file system needs another package: {error}") from error
+    with parsing():
+        try:
+            return zarr.open_group(location, mode="r")
+        except ImportError as error:
+            raise InputError(f"Its file system needs another package: {error}") from error
 
 
 def _in_file(path: Path, request: Request) -> RawMatrix:
@@ -82,12 +98,14 @@ def _in_file(path: Path, request: Request) -> RawMatrix:
         return single_cell.read_hdf5(path, request)
     if kind in _R_FORMATS:
         raise InputError("R's own formats are not read. Save the matrix as text, h5ad or loom.")
-    if kind in (".parquet", ".pq"):
+    if kind in (".tar", ".tgz"):
+        raise InputError("It is an archive of files. Unpack it, and name the folder or one file.")
+    if _is_parquet(path):
         check_layer(request.layer)
         return frames.read_parquet(path, request)
     if kind == ".mtx" or path.is_dir():
         check_layer(request.layer)
-        return single_cell.read_matrix_market(path, request)
+        return read_matrix_market(path, request)
     return read_delimited(table_text(path, request.layer), request)
 
 

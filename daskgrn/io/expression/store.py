@@ -19,7 +19,7 @@ from daskgrn.io.expression.raw import check_size
 from daskgrn.version import __version__
 
 FORMAT, FORMAT_VERSION = "daskgrn-expression", 1
-MEMBERS = {"zarr.json", "expression", "gene", "sample", "sample_table"}
+MEMBERS = {"zarr.json", "expression", "gene", "sample", "sample_table", "gene_aliases"}
 _AGAIN = "Run daskgrn convert again."
 
 
@@ -71,12 +71,14 @@ def read_store(group: Any, location: str) -> tuple[Expression, str | None]:
     size = about["non_zeros"] * (array.dtype.itemsize + 4) if sparse else array.nbytes
     stored = Stored(location, np.arange(len(genes)), sparse)
     source = stored if size > SMALL_BYTES else InMemory(stored.load())
-    obs = pd.DataFrame(index=samples)
-    if about.get("sample_table"):
-        obs = pd.read_parquet(io.BytesIO(group["sample_table/parquet"][:].tobytes()))
-    return Expression(source, genes, obs.set_axis(pd.Index(samples, object))), about.get(
-        "transform"
+    obs, aliases = (
+        pd.read_parquet(io.BytesIO(group[f"{name}/parquet"][:].tobytes()))
+        if about.get(name)
+        else None
+        for name in ("sample_table", "gene_aliases")
     )
+    obs = (pd.DataFrame(index=samples) if obs is None else obs).set_axis(pd.Index(samples, object))
+    return Expression(source, genes, obs, aliases=aliases), about.get("transform")
 
 
 def write_store(expression: Expression, path: Path, dtype: type, transform: str | None) -> None:
@@ -92,6 +94,9 @@ def write_store(expression: Expression, path: Path, dtype: type, transform: str 
         packed = expression.obs.astype(texts).rename(columns=str).to_parquet(index=False)
         data = np.frombuffer(packed, np.uint8)
         group.create_array("sample_table/parquet", data=data, compressors=codecs)
+    if expression.aliases is not None:
+        data = np.frombuffer(expression.aliases.to_parquet(index=False), np.uint8)
+        group.create_array("gene_aliases/parquet", data=data, compressors=codecs)
     samples, genes = len(expression.samples), len(expression.genes)
     step = min(genes, max(1, 2 * SLAB_VALUES // samples))
     array = group.create_array(
@@ -113,6 +118,7 @@ def write_store(expression: Expression, path: Path, dtype: type, transform: str 
             advance()
     about = {"format": FORMAT, "format_version": FORMAT_VERSION, "non_zeros": non_zeros}
     about["sample_table"] = has_table
+    about["gene_aliases"] = expression.aliases is not None
     group.attrs.update({**about, "daskgrn_version": __version__, **array.attrs})
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         zarr.consolidate_metadata(path)  # xarray warns without it, and zarr that it is new.

@@ -43,7 +43,7 @@ def read_given(given: Any, genes: np.ndarray) -> tuple[np.ndarray, int]:
         return pool, 0
     if not isinstance(given, Iterable | os.PathLike):
         return pool, check_integer("given", given, 0, MAX_NEIGHBOURS, "genes or ")
-    pool[match_names(read_names(given), genes, "given genes")] = True
+    pool[match_names(read_names(given), genes, what="given genes")] = True
     return pool, 0
 
 
