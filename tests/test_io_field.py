@@ -115,6 +115,8 @@ ANNOTATED = {
         },
         {"P08_conf_lo": 1.5, "P08_conf_hi": 2.5, "P08_status": "OK"},
     ),
+    "limma": beside({"gene": SYMBOLS}, {"logFC": 1.5, "t": 2, "adj.P.Val": 0.1, "B": -1}),
+    "ids first": beside({"egid": ENTREZ, "gene": SYMBOLS}),
     "row numbers": beside({"No.": range(1, 41), "Gene": SYMBOLS}),
     "cut off": beside({"gene": SYMBOLS}, {"gene_biotype": "lncRNA", "tss": STARTS}),
     "last length": beside({"gene": SYMBOLS}, {"Length": LENGTHS}),
@@ -148,6 +150,10 @@ def test_facts_about_samples_join_the_sample_table():
         (beside({"gene": SYMBOLS}, {"tss": STARTS}), "tss .* not a sample"),
         (beside({"gene": SYMBOLS, "eg": ENTREZ}, values=LOGS), "eg .* not a sample"),
         (COUNTS.T.reset_index(names="cell").assign(order=range(8)), "order .* not a gene"),
+        (beside({"gene": SYMBOLS}, {"gc": LENGTHS / 9000}), "gc .* not a sample"),
+        ("gene;a;b;c;d\nA;1.286;20;300;4\nB;1;2;3;5\n", "decimals or thousands"),
+        (COUNTS.T.assign(lib=COUNTS.sum()).reset_index(names="cell"), "lib .* not a gene"),
+        (LOGS.set_axis(range(8), axis=1).reset_index(names="time"), "genes_in"),
         (beside({"eg": ENTREZ}), "names or values.*genes_in"),
         (beside({"gene": SYMBOLS}, {"P01_TPM": 1.5, "P01_count": 2}), "two measures"),
         *(
@@ -220,7 +226,7 @@ def test_regulators_outweigh_xenas_corner_and_conflicts_are_refused(save):
     check(read(path, regulators=["P02"], genes_in="rows"), IDS)
 
 
-def test_a_wrong_first_guess_is_turned(save, monkeypatch, tmp_path):
+def test_a_wrong_first_guess_is_turned(save, monkeypatch):
     monkeypatch.setattr(gathering, "LARGE_VALUES", 1)
     thin = COUNTS.where(COUNTS.to_numpy().mean() * 3 < COUNTS, 0)
     check(read(save(thin.reset_index(names="sample")), regulators=["Qx2"]), values=thin)
@@ -266,7 +272,8 @@ def test_chosen_names_may_be_numbers_repeated_or_absent(save):
         (FIELD / "regulators-marked-no-a.tsv").read_text(),
         (FIELD / "regulators-semicolons-a.csv").read_text(),
         "id,symbol,domains\n" + "E1,Qx1,a;b\nE2,Qx2,a;b\nE3,Qx3,a;b\n" * 99,
-        "Gene Information,,,Is TF?\nID,Name,DBD,\nE1,Qx1,a,Yes\nE2,Qx2,a,Yes\nE3,Qx3,b,Yes\nE4,Qx4,a,No\n",
+        "Gene Information,,,Is TF?\nID,Name,DBD,\n"
+        + "E1,Qx1,a,Yes\nE2,Qx2,a,Yes\nE3,Qx3,b,Yes\nE4,Qx4,a,No\n",
         "gene\tTF\nQx1\t1\nQx2\t1\nQx4\t0\nQx3\t1\n",
         "Qx1\tTRUE\nQx2\tTRUE\nQx3\tTRUE\nQx4\tFALSE\n",
         "Qx1\tTF\nQx2\tTF\nQx3\tTF\n",
@@ -295,6 +302,7 @@ GOLDS = {
     "yeastract": GOLD.assign(tf=GOLD.tf.str.upper()).to_csv(sep=";", index=False, header=False),
     "signs": GOLD.assign(effect=["+", "", "dual"] * 3).to_csv(index=False),
     "wide matrix": MATRIX.to_csv(sep=";"),
+    "titled matrix": "Table 1\n\n" + MATRIX.assign(Total=3).T.to_csv().replace("\n", ",\n"),
     "square": SQUARE.to_csv(),
     "turned square": (-SQUARE.T).to_csv(index_label="gene"),
 }
@@ -313,6 +321,8 @@ def test_a_matrix_in_doubt_is_refused_and_the_advice_works(save):
     expected = grn.evaluate(edges, GOLD)
     assert grn.evaluate(edges, SQUARE.rename_axis("regulator")) == expected
     assert grn.evaluate(edges, save(SQUARE.T.to_csv(index_label="target"))) == expected
+    with pytest.raises(InputError, match="do not match"):
+        grn.evaluate(edges, GOLD.assign(target=IDS[:9]))
     with pytest.raises(InputError, match="0 in column 3"):
         grn.evaluate(edges, GOLD.assign(curated=[1, 1, 0] * 3, note="x"))
 

@@ -41,6 +41,10 @@ class GoldStandard:
         ends, names = pd.factorize(pd.concat([table["regulator"], table["target"]]))
         merged, self.genes = pd.factorize(pd.Index(_spelled_as_in(network, list(names))))
         regulators, targets = merged[ends].reshape(2, -1)
+        # A network of many genes and none of the targets would score 0 for want of common names.
+        present = pd.Index([*network[0], *network[1]]).unique()
+        if len(present.difference(self.genes)) > 4 and not present.isin(self.genes[targets]).any():
+            raise self._other_names(network[1], self.genes[pd.unique(targets)])
         self.is_regulator = np.isin(np.arange(len(self.genes)), regulators)
         distinct = regulators != targets
         codes = self._codes(regulators, targets)[distinct]
@@ -78,9 +82,13 @@ class GoldStandard:
                 f"{first_few(self.genes[self.is_regulator])}. Check that both files have the "
                 "regulator first and the target second, or score without direction."
             )
+        return self._other_names(names, self.genes)
+
+    @staticmethod
+    def _other_names(names: Any, own: Any) -> InputError:
         return InputError(
             f"The network's genes ({first_few(names)}) do not match the gold standard's "
-            f"({first_few(self.genes)}). Use the same kind of gene name in both."
+            f"({first_few(own)}). Use the same kind of gene name in both."
         )
 
     def _codes(self, regulators: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -163,7 +163,7 @@ def _best_match(
     """Where each name is, and how it was found, for the log."""
     found = best = direct = locate(wanted, genes)
     other = [(name, genes[at[0]]) for name, at in direct.items() if genes[at[0]] != name]
-    recased = sum(loose(name.strip()) == loose(gene) for name, gene in other)
+    recased = sum(loose(name) == loose(gene) for name, gene in other)
     how = f", {recased:,} in another letter case" if recased else ""
     for label, column in () if aliases is None else aliases.items():
         if len(best) < len(wanted) and len(through := locate(wanted, column)) > len(best):

@@ -10,7 +10,7 @@ import pandas as pd
 from daskgrn.errors import InputError, first_few
 from daskgrn.io.files import extension, with_path_in_errors
 from daskgrn.io.labels import heads_names, names_samples
-from daskgrn.io.tables import read_parquet, read_table, typed
+from daskgrn.io.tables import Table, read_parquet, read_table, typed
 from daskgrn.io.text import is_number, loose
 
 
@@ -24,13 +24,22 @@ def read_sample_table(source: Any, samples: pd.Index) -> pd.DataFrame:
         found = read_table(source, lambda row: any(row[1:] or row))
         if found.header is None or not found.head:
             raise InputError("It needs a header, and a row for each sample.")
-        # cBioPortal describes its columns behind # signs, and then labels them.
-        for row in found.first_rows()[: found.header[0].startswith("#")]:
-            if any(map(names_samples, row)) and not samples.isin(row).any():
-                found = found.headed(row.__eq__)
+        found = _with_lowest_header(found, samples)
         table = found.frame().astype(object)
         named = (table.columns != "") | (table != "").any().to_numpy()
         return _in_sample_order(table.loc[:, named], samples)
+
+
+def _with_lowest_header(table: Table, samples: pd.Index) -> Table:
+    """Lines may describe the columns above the one that labels them, as in cBioPortal's tables."""
+    rows = [row for row in table.first_rows() if len(row) == table.width]
+    for cells in zip(*rows, strict=True):
+        labels = [
+            at for at, cell in enumerate(cells) if names_samples(cell) and cell not in samples
+        ]
+        if labels and samples.isin(cells).any():
+            return table.headed(rows[labels[-1]].__eq__)
+    return table
 
 
 def _with_names(table: pd.DataFrame) -> pd.DataFrame:
@@ -78,8 +87,9 @@ def _names(column: pd.Series) -> bool:
 
 def _turned(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     """A table with a column for each sample, as one with a row for each."""
-    if _spelled_as(table.columns.to_series(), samples).iloc[0] not in samples:
-        table = table.iloc[:, 1:].set_axis(table.iloc[:, 0].tolist())
+    headings = _spelled_as(table.columns.to_series(), samples)
+    for at in np.flatnonzero(~headings.isin(samples))[:1]:
+        table = table.set_axis(table.iloc[:, at].tolist()).iloc[:, np.arange(len(headings)) != at]
     return table.T.reset_index(names="", allow_duplicates=True)
 
 

@@ -81,9 +81,10 @@ def usual_width(rows: Sequence[Sequence[str]]) -> int:
 
 def word(label: object) -> str:
     """A column's label, without the letter case and punctuation that vary between tools."""
-    return _PUNCTUATION.sub("", str(label)).lower()
+    text = str(label).lower()
+    return text if text.isalnum() else _PUNCTUATION.sub("", text)
 
 
 def loose(name: str) -> str:
-    """A name without its letter case, and with one spelling of each accent."""
-    return unicodedata.normalize("NFC", str(name)).casefold()
+    """A name without its letter case and margins, and with one spelling of each accent."""
+    return unicodedata.normalize("NFC", str(name)).strip().casefold()

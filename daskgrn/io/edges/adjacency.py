@@ -1,13 +1,16 @@
 """A gold standard that is a matrix of regulators and targets."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError
+from daskgrn.io.expression.orientation import TOTALS
 from daskgrn.io.matching import locate
-from daskgrn.io.text import is_number, word
+from daskgrn.io.tables import Table
+from daskgrn.io.text import is_number, is_text, word
 
 Network = tuple[Sequence[str], Sequence[str]]  # The names of its regulators and of its targets.
 
@@ -17,14 +20,30 @@ _SIDES = {
 }
 
 
+def matrix_header(table: Table) -> list[str] | None:
+    """The labels above the first rows that hold only numbers after their name, if it has such."""
+    rows = [row for row in table.first_rows() if len(row) >= table.width - 1]
+    for top, row in pairwise(rows):
+        cells, labels = row[1:], top[1 - table.width :]
+        if sum(map(is_number, cells)) > 1 and not any(map(is_text, cells)):
+            named = not any(map(is_number, labels)) or len(top) < table.width or not top[0]
+            if named and sum(map(bool, labels)) >= sum(map(bool, cells)):
+                return labels
+            if not named:
+                break
+    return None
+
+
 def is_matrix(table: pd.DataFrame) -> bool:
-    """Whether it has a row for each name, and numbers that are too few to be names themselves."""
+    """Whether it has a row for each name, and then numbers that cannot be names themselves."""
     table = _indexed(table)
     if table.shape[1] < 2 or not table.index.is_unique:
         return False
-    corner = table.iloc[:50, :50].astype(str).to_numpy()
-    numbers = all(is_number(cell) or cell in ("True", "False") for cell in corner.ravel())
-    return numbers and any(cell.strip("0.") in ("", "False") for cell in corner[:, 0])
+    cells = table.iloc[:50, :2].astype(str).replace({"True": "1", "False": "0"}).to_numpy()
+    if any(map(is_text, cells.ravel())):
+        return False
+    first = pd.to_numeric(cells[:, 0], errors="coerce")
+    return bool((first < 1).any() or (first % 1).any() or (first == 1).all())
 
 
 def listed_edges(table: pd.DataFrame, network: Network) -> pd.DataFrame:
@@ -45,9 +64,10 @@ def listed_edges(table: pd.DataFrame, network: Network) -> pd.DataFrame:
 
 
 def _indexed(table: pd.DataFrame) -> pd.DataFrame:
-    if table.index.dtype.kind not in "iu" or not table.shape[1]:
-        return table
-    return table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]))
+    """With the rows' names as the index, and without totals."""
+    if table.index.dtype.kind in "iu" and table.shape[1]:
+        table = table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]))
+    return table.loc[~table.index.isin(TOTALS), ~table.columns.isin([*TOTALS, ""])]
 
 
 def _regulators_in_rows(

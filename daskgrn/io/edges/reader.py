@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError, first_few
-from daskgrn.io.edges.adjacency import Network, is_matrix, listed_edges
+from daskgrn.io.edges.adjacency import Network, is_matrix, listed_edges, matrix_header
 from daskgrn.io.files import extension, with_path_in_errors
 from daskgrn.io.matching import locate
 from daskgrn.io.tables import read_parquet, read_table
@@ -78,12 +78,8 @@ def _read_text(path: PathLike, gold: bool) -> tuple[pd.DataFrame, bool]:
         return all(_labelled(row, end) for end in _ENDS)
 
     table = read_table(path, names_both_ends, "\t;, |")
-    if gold and not table.header and table.width > 2:
-        rows = [row for row in table.first_rows() if len(row) >= table.width - 1]
-        top, *below = [row[1 - table.width :] for row in rows if any(row[1:])] or [[]]
-        numbers = below and all(is_number(cell) for row in below for cell in row)
-        if numbers and (not any(map(is_number, top)) or rows[0][0] in ("", top[0])):
-            return table.headed(lambda row: row[1:] == top).frame(), True
+    if gold and not table.header and (top := matrix_header(table)):
+        return table.headed(lambda row: row[-len(top) :] == top).frame(), True
     if not 2 <= table.width <= MAX_COLUMNS:
         raise InputError(
             f"Its lines have {table.width:,} field(s). An edge is a regulator, a target "

@@ -7,17 +7,15 @@ import pandas as pd
 
 from daskgrn.expression import Expression
 from daskgrn.io.expression.raw import no_such_column
-from daskgrn.io.labels import is_property, names_genes
-from daskgrn.io.text import MISSING_MARKS, word
+from daskgrn.io.labels import may_name, names_genes
+from daskgrn.io.text import MISSING_MARKS
 
 
 def as_aliases(table: pd.DataFrame | None, chosen: str | None = None) -> pd.DataFrame | None:
     """Those columns of a table about the genes that may name them, as text."""
     kept = {}
     for label, column in () if table is None else table.items():
-        text = column.dtype.kind in "OSU" and (
-            word(label) == "description" or not is_property(label)
-        )
+        text = column.dtype.kind in "OSU" and may_name(label)
         if text or label == chosen or names_genes(label):
             cells = column.astype(object).where(column.notna(), "").astype(str)
             # One missing identifier turns the others into floats, and NA may be one gene's name.

@@ -1,12 +1,14 @@
 """Which of a table's columns hold the names, the values, and annotation of the rows."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
 from daskgrn.errors import InputError, first_few
-from daskgrn.io.expression.raw import Request, no_such_column
+from daskgrn.io.expression.orientation import Orientation, by_annotation
+from daskgrn.io.expression.raw import Block, RawMatrix, Request, ignored_columns, no_such_column
 from daskgrn.io.labels import (
     annotation_among,
     heads_names,
@@ -26,6 +28,15 @@ class Columns(NamedTuple):
     names: int | None
     values: list[int]
     annotation: list[int]
+
+
+def as_table(
+    labels: Sequence[str], columns: Columns, blocks: Iterable[Block], told: Orientation | None
+) -> RawMatrix:
+    names, values, annotation = columns
+    about, corner = [labels[at] for at in annotation], "" if names is None else labels[names]
+    matrix = RawMatrix([labels[at] for at in values], blocks, told, ignored_columns(about))
+    return replace(matrix, corner=corner, usual=by_annotation(about))
 
 
 def holds_text(cells: Sequence[str]) -> bool:
@@ -61,7 +72,11 @@ def find_columns(
     if names is not None:
         numeric = [at for at in others if at not in described or is_property(labels[at])]
         described |= {numeric[n] for n in annotation_among([labels[at] for at in numeric])}
-        described |= {at for at in others if at < names and _is_row_number(labels[at], cells(at))}
+        described |= {
+            at
+            for at in others
+            if at < names and (used[0] in texts or _is_identifier(labels[at], cells(at)))
+        }
         described |= _cut_off(labels, others, described)
     values = [at for at in others if at not in described]
     return Columns(names, values, [at for at in others if at in described and labels[at]])
@@ -98,12 +113,19 @@ def _is_row_number(label: str, cells: Sequence[str]) -> bool:
     )
 
 
+def _is_identifier(label: str, cells: Sequence[str]) -> bool:
+    labelled = word(label).endswith("id") and all(map(str.isdigit, cells))
+    return labelled or _is_row_number(label, cells)
+
+
 def _numeric_names(
     labels: Sequence[str], used: list[int], cells: Cells, request: Request
 ) -> int | None:
     """The first column, if its whole numbers are names under a label that we do not know."""
     first, top = used[0], cells(used[0])
-    if request.genes_in == "columns" or not (is_text(labels[first]) and all(map(str.isdigit, top))):
+    if request.genes_in == "columns" or not (
+        is_text(labels[first]) and all(map(str.isdecimal, top))
+    ):
         return None
     if request.genes_in == "rows" or _is_row_number(labels[first], top):
         return first
@@ -111,9 +133,14 @@ def _numeric_names(
         return None
     if look_like_samples(labels) and not look_like_samples([labels[first]]):
         return first
+    wanted = () if request.regulators is None else set(request.regulators)
+    if any(cell in wanted for cell in top) and not any(label in wanted for label in labels):
+        return first
     beside = [cell for at in used[1:20] for cell in cells(at)]
     fractions = sum(not float(c.replace(",", ".")).is_integer() for c in filter(is_number, beside))
-    if 0 in odd_ones([labels[at] for at in used]) or fractions > 0.9 * len(beside):
+    rising = len(top) >= 10 and list(top) == sorted(top, key=float)
+    odd = 0 in odd_ones([labels[at] for at in used]) or _is_identifier(labels[first], top)
+    if odd or rising or fractions > 0.9 * len(beside):
         raise InputError(
             f"The first column, {labels[first]} ({first_few(top, 3)}), may hold names or values. "
             'Give `genes_in="rows"` if it names genes, or `genes_in="columns"` if it is a gene. '

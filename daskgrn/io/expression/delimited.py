@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from daskgrn.errors import InputError
-from daskgrn.io.expression.columns import holds_text, names_column
+from daskgrn.io.expression.columns import Columns, as_table, holds_text, names_column
 from daskgrn.io.expression.layout import Layout, find_layout
 from daskgrn.io.expression.orientation import Orientation, as_told, by_format
-from daskgrn.io.expression.raw import Block, RawMatrix, Request, check_size, ignored_columns
+from daskgrn.io.expression.raw import Block, RawMatrix, Request, check_size
+from daskgrn.io.labels import may_name
 from daskgrn.io.text import MISSING_MARKS, Line, fields, filled_lines, is_comment, is_number, tidy
 
 HEAD_LINES, HEAD_CHARACTERS, MIN_HEAD_LINES = 1000, 1 << 17, 12
@@ -61,10 +62,9 @@ def _orientation(layout: Layout, genes_in: str | None) -> Orientation | None:
 
 def _matrix(layout: Layout, body: Iterable[Line], orientation: Orientation | None) -> RawMatrix:
     blocks = (_parse(batch, layout) for batch in _batches(body, layout))
-    columns = [layout.header[at] for at in layout.values]
-    notes = ignored_columns([layout.header[at] for at in layout.annotation])
-    corner = "" if layout.names is None else layout.header[layout.names]
-    return RawMatrix(columns, blocks, orientation, notes, corner=corner)
+    return as_table(
+        layout.header, Columns(layout.names, layout.values, layout.annotation), blocks, orientation
+    )
 
 
 def _gct(lines: Iterator[Line], request: Request) -> RawMatrix:
@@ -147,7 +147,8 @@ def _parse_text(texts: list[str], layout: Layout) -> Block:
     data = "\n".join([*texts, ""]).encode()
     keys = [str(at) for at in range(len(layout.header))]
     types = dict.fromkeys((keys[at] for at in layout.values), pa.float64())
-    types |= {keys[at]: pa.string() for at in (layout.names, *layout.annotation) if at is not None}
+    kept = [at for at in layout.annotation if may_name(layout.header[at])]
+    types |= {keys[at]: pa.string() for at in (layout.names, *kept) if at is not None}
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=keys),
@@ -167,7 +168,7 @@ def _parse_text(texts: list[str], layout: Layout) -> Block:
     def text(at: int) -> list[str]:
         return [cell.strip() for cell in table[keys[at]].to_pylist()]
 
-    annotation = {layout.header[at]: text(at) for at in layout.annotation}
+    annotation = {layout.header[at]: text(at) for at in kept}
     names = None if layout.names is None else text(layout.names)
     return Block(names, values, pd.DataFrame(annotation, dtype=object) if annotation else None)
 

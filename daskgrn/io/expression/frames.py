@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError
-from daskgrn.io.expression.columns import Columns, find_columns, holds_text
+from daskgrn.io.expression.columns import Columns, as_table, find_columns, holds_text
 from daskgrn.io.expression.orientation import Orientation, as_told, by_label
 from daskgrn.io.expression.raw import (
     BLOCK_VALUES,
@@ -20,7 +20,6 @@ from daskgrn.io.expression.raw import (
     Request,
     as_names,
     coordinates,
-    ignored_columns,
     sliced,
 )
 from daskgrn.io.files import parsing, unpacked
@@ -40,8 +39,9 @@ def read_frame(frame: pd.DataFrame, request: Request) -> RawMatrix:
     matrix = sliced(values, rows, _names(part.columns), None, getattr(values, "nnz", None))
     # Annotation is joined in order, so the first block may bring it all.
     blocks = (b._replace(annotation=None if n else annotation) for n, b in enumerate(matrix.blocks))
-    usual = Orientation.because("columns", "as usual in a DataFrame")
-    return replace(_table(frame, columns, blocks, as_told(request.table_side)), usual=usual)
+    table = as_table(_labels(frame), columns, blocks, as_told(request.table_side))
+    usual = table.usual or Orientation.because("columns", "as usual in a DataFrame")
+    return replace(table, usual=usual)
 
 
 def read_parquet(path: Path, request: Request) -> RawMatrix:
@@ -58,7 +58,9 @@ def read_parquet(path: Path, request: Request) -> RawMatrix:
             names, part, annotation = _split(frame, columns)
             yield Block(names, _numbers(part), annotation)
 
-    return _table(first, columns, blocks(), as_told(request.table_side, columns.names is not None))
+    return as_table(
+        _labels(first), columns, blocks(), as_told(request.table_side, columns.names is not None)
+    )
 
 
 def parquet_parts(folder: Path) -> list[Path]:
@@ -114,15 +116,6 @@ def _split(
     part = frame if len(values) == frame.shape[1] else frame.iloc[:, values].set_axis(index)
     about = frame.iloc[:, annotation] if annotation else None
     return None if names is None else _names(index), part, about
-
-
-def _table(
-    frame: pd.DataFrame, columns: Columns, blocks: Iterable[Block], told: Orientation | None
-) -> RawMatrix:
-    labels = _labels(frame)
-    notes = ignored_columns([labels[at] for at in columns.annotation])
-    corner = "" if columns.names is None else labels[columns.names]
-    return RawMatrix([labels[at] for at in columns.values], blocks, told, notes, corner=corner)
 
 
 def read_array(array: Any, request: Request) -> RawMatrix:

@@ -10,7 +10,6 @@ from daskgrn.errors import InputError, RunError
 from daskgrn.expression import Expression, InMemory, Source
 from daskgrn.io.expression.aliases import as_aliases, named_by
 from daskgrn.io.expression.orientation import (
-    by_annotation,
     by_label,
     by_names,
     weighed,
@@ -63,8 +62,7 @@ def gather(matrix: RawMatrix, request: Request, scratch: Path | None) -> Express
     aliases = as_aliases(matrix.aliases if about_rows is None else about_rows, request.gene_names)
     if (orientation := matrix.orientation) is None:
         evidence = by_names(rows, matrix.columns, request.regulators, aliases)
-        usual = matrix.usual or by_annotation(() if about_rows is None else about_rows)
-        orientation = weighed(rows, matrix.columns, evidence, matrix.corner, usual)
+        orientation = weighed(rows, matrix.columns, evidence, matrix.corner, matrix.usual)
     check_size(len(rows), len(matrix.columns), orientation.genes_in)
     genes, samples = np.array(rows, object), np.array(matrix.columns, object)
     obs = matrix.obs

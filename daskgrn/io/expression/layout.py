@@ -19,7 +19,7 @@ from daskgrn.io.text import (
     usual_width,
 )
 
-_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}([,.][0-9]{3})+")
 _NO_TABLE = "It holds no table of numbers. Expression needs a header and rows of values."
 
 
@@ -166,11 +166,15 @@ def _may_be_times(labels: list[str], cells: list[str]) -> bool:
 
 def _decimal(cells: list[str], separator: str) -> str:
     commas = [cell for cell in cells if "," in cell and is_number(cell)]
-    if 2 * len(commas) <= sum("." in cell for cell in cells if commas):
-        return "."
-    if separator != ";" and all(map(_THOUSANDS.fullmatch, commas)):
-        raise InputError(
-            f"The comma in {commas[0]!r} may mark decimals or thousands. "
-            "Save the numbers with a decimal point and no thousands separator."
-        )
-    return ","
+    points = [cell for cell in cells if "." in cell]
+    mark, marked = (",", commas) if 2 * len(commas) > len(points) else (".", points)
+    if marked and all(map(_THOUSANDS.fullmatch, marked)):
+        # Among counts, a point divides thousands if nothing reaches 1000 without one.
+        lengths = [len(cell) for cell in cells if cell.isdigit() and cell != "0"]
+        counts = len(lengths) > len(cells) / 5 and max(lengths) == 3
+        if counts or (mark == "," and separator != ";"):
+            raise InputError(
+                f"The {mark!r} in {marked[0]!r} may mark decimals or thousands. "
+                "Save the numbers with a decimal point and no thousands separator."
+            )
+    return mark

@@ -12,9 +12,10 @@ from daskgrn.io.labels import (
     look_like_samples,
     names_genes,
     names_samples,
+    names_times,
 )
 from daskgrn.io.matching import locate
-from daskgrn.io.text import word
+from daskgrn.io.text import is_number, word
 
 # Rows that counting tools add below or above the genes: HTSeq's, then STAR's.
 COUNTER_ROWS = frozenset(
@@ -105,6 +106,8 @@ def weighed(
     usual: Orientation | None,
 ) -> Orientation:
     """The side that all evidence agrees on. The corner comes last, and `usual` if there is none."""
+    if names_times(corner) and all(map(is_number, columns)) and not any(map(is_number, rows)):
+        corner = None  # It may label the header instead.
     # Xena writes "sample" above its genes, and any corner may outlive a transposition.
     if (labelled := by_label(corner)) and len(evidence) < (1 if word(corner) == "sample" else 2):
         evidence = [*evidence, labelled]
