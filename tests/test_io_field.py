@@ -38,7 +38,7 @@ def check(found, genes=SYMBOLS, values=COUNTS):
 
 def matched(source, names, **options):
     found = read(source, regulators=names, **options)
-    return match_names(names, found.genes, found.aliases).tolist()
+    return match_names(names, found.genes, aliases=found.aliases).tolist()
 
 
 def beside(before, after=None, values=COUNTS):

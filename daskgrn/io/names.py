@@ -122,8 +122,8 @@ def read_gene_sets(path: PathLike) -> dict[str, list[str]]:
 def match_names(
     names: Iterable[str],
     genes: Sequence[str] | np.ndarray,
-    aliases: pd.DataFrame | None = None,
     what: str = "regulators",
+    aliases: pd.DataFrame | None = None,
 ) -> np.ndarray:
     """The sorted positions of `names` in `genes`, or in a column of `aliases` with more."""
     lists = [list(dict.fromkeys(column)) for column in (names, *getattr(names, "others", ()))]

@@ -13,7 +13,7 @@ from daskgrn.io.expression.aliases import as_aliases
 from daskgrn.io.expression.raw import BLOCK_VALUES, as_names, coordinates
 
 
-def as_labelled(expression: Expression, transform: str) -> Any:
+def as_labelled(expression: Expression, transform: str | None) -> Any:
     """Samples × genes. The sample table's columns are coordinates."""
     import xarray as xr
 

@@ -74,8 +74,8 @@ def check_alike(expression: Expression) -> None:
             if _is_unlike(line, lines[~odd], noun):
                 raise InputError(
                     f"{name} ({first_few(f'{value:.10g}' for value in line)}) looks like "
-                    f"identifiers, lengths, totals or scores, not a {noun}. Remove it, or if it is a "
-                    f"{noun}, name it like the others ({first_few(names[~odd], 2)})."
+                    f"identifiers, lengths, totals or scores, not a {noun}. Remove it, or if it "
+                    f"is a {noun}, name it like the others ({first_few(names[~odd], 2)})."
                 )
 
 
