@@ -276,7 +276,7 @@ def test_chosen_names_may_be_numbers_repeated_or_absent(save):
         + "E1,Qx1,a,Yes\nE2,Qx2,a,Yes\nE3,Qx3,b,Yes\nE4,Qx4,a,No\n",
         "gene\tTF\nQx1\t1\nQx2\t1\nQx4\t0\nQx3\t1\n",
         "Qx1\tTRUE\nQx2\tTRUE\nQx3\tTRUE\nQx4\tFALSE\n",
-        "Qx1\tTF\nQx2\tTF\nQx3\tTF\n",
+        "Qx1\tTF\nQx2\tTF\nQx3\tcofactor\n",
         "E1\tQx1\nE2\tQx2\nE3\tQx3\n",
         "Symbol\tEnsembl\nA\tQx1\nB\tQx2\nC\tQx3\n",
     ],
@@ -300,6 +300,7 @@ GOLDS = {
     .assign(b=range(90, 99))
     .to_csv(index=False, header=False),
     "yeastract": GOLD.assign(tf=GOLD.tf.str.upper()).to_csv(sep=";", index=False, header=False),
+    "other header": GOLD.set_axis(["Factor", "Bound gene"], axis=1).to_csv(index=False),
     "signs": GOLD.assign(effect=["+", "", "dual"] * 3).to_csv(index=False),
     "wide matrix": MATRIX.to_csv(sep=";"),
     "titled matrix": "Table 1\n\n" + MATRIX.assign(Total=3).T.to_csv().replace("\n", ",\n"),

@@ -16,13 +16,17 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from daskgrn.errors import InputError, first_few
+from daskgrn.errors import InputError, RunError, first_few
 from daskgrn.options import PathLike
 
 LONGEST_LINE = 32 << 20
 # An archive may give this many bytes, and then this many for each byte of its own.
 FREE_EXPANSION, MAX_EXPANSION = 16 << 20, 300
 CHUNK_CHARACTERS = 1 << 20
+_NOT_DAMAGE = (
+    *(InputError, RunError, MemoryError, ImportError, UnicodeDecodeError),
+    *(FileNotFoundError, PermissionError, ConnectionError, TimeoutError),
+)
 
 
 def require(module: str, extra: str) -> Any:
@@ -49,7 +53,10 @@ def with_path_in_errors(path: PathLike) -> Iterator[None]:
             "or give it the extension of its real format."
         ) from error
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or 'no such file'}.") from error
+        cause = error.strerror or (
+            "no such file" if isinstance(error, FileNotFoundError) else error
+        )
+        raise InputError(f"Cannot read {path}: {cause}.") from error
     except MemoryError as error:
         raise InputError(f"{path} claims or holds more than fits in memory.") from error
 
@@ -59,7 +66,7 @@ def parsing() -> Iterator[None]:
     """For a call to a format's library, which may raise any kind of error on a damaged file."""
     try:
         yield
-    except (InputError, MemoryError, FileNotFoundError):
+    except _NOT_DAMAGE:
         raise
     except Exception as error:
         if getattr(error, "errno", None) not in (None, errno.EINVAL):  # The system's own trouble.

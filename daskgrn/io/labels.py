@@ -110,8 +110,7 @@ def may_name(label: object) -> bool:
 
 def is_about_samples(label: str) -> bool:
     """Whether it is a fact about each sample, as Seurat's nCount_RNA is. But lanE is a gene."""
-    known = len(label) < _LONGEST and _ABOUT_SAMPLES.fullmatch(word(label))
-    return bool(known) and not re.fullmatch("[a-z]{3}[A-Z]", label)
+    return bool(_ABOUT_SAMPLES.fullmatch(word(label))) and not re.fullmatch("[a-z]{3}[A-Z]", label)
 
 
 def statistics_among(labels: Sequence[str]) -> set[int]:

@@ -3,8 +3,9 @@
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import compress, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 import pandas as pd
@@ -61,12 +62,12 @@ def _not_empty(names: list[str]) -> list[str]:
 def _names_in_file(path: PathLike) -> list[str]:
     def is_header(row: list[str]) -> bool:
         tests = _HEADER.fullmatch, _VERDICT.fullmatch, names_genes
-        # A label such as TF may also be every row's class.
-        labels = (word(label) for label in row if len(row) > 1 and label not in classes)
+        # A label such as TF may also be a class that several rows have.
+        labels = (word(label) for label in row if len(row) > 1 and repeats[label] < 2)
         return any(test(label) for label in labels for test in tests)
 
     table = read_table(path)
-    classes = {cell for row in table.first_rows()[-1:] for cell in row[1:]}
+    repeats = Counter(chain.from_iterable(map(set, table.first_rows())))
     table = table.headed(is_header)
     rows = list(islice(table.rows(), MAX_GENES + 1))
     if len(rows) > MAX_GENES:

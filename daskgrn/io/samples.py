@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from daskgrn.io.files import extension, with_path_in_errors
 from daskgrn.io.labels import heads_names, names_samples
 from daskgrn.io.tables import Table, read_parquet, read_table, typed
 from daskgrn.io.text import is_number, loose
+
+_LOOKED_AT = 2000  # Cells of a column, to see whether it names samples.
 
 
 def read_sample_table(source: Any, samples: pd.Index) -> pd.DataFrame:
@@ -51,14 +54,19 @@ def _with_names(table: pd.DataFrame) -> pd.DataFrame:
 def _in_sample_order(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     """Rows are matched by the column of sample names, or else taken in order."""
     wanted = samples.astype(str)
-    columns = [_spelled_as(column, wanted) for _, column in table.items()]
-    found = [wanted.isin(column).sum() for column in columns]
-    across = wanted.isin(_spelled_as(table.columns.to_series(), wanted)).sum()
-    if across > max(*found, len(wanted) // 2):
-        return _in_sample_order(_turned(table, wanted), samples)
-    at = int(np.argmax(found))
+    columns = [column.astype(str) for _, column in table.items()]
+    headings = table.columns.to_series().astype(str)
     # Samples that the expression only numbers match by position, unless all their numbers appear.
     numbered = wanted.equals(pd.RangeIndex(len(wanted)).astype(str))
+    if not (numbered or any(wanted.isin(column).all() for column in columns)):
+        spelled = _speller(wanted)
+        columns, headings = list(map(spelled, columns)), spelled(headings)
+    found = [wanted.isin(column).sum() for column in columns]
+    if not numbered and wanted.isin(headings).sum() > max([*found, len(wanted) // 2]):
+        return _in_sample_order(_turned(table, ~headings.isin(wanted).to_numpy()), samples)
+    if not columns:
+        raise InputError("The table of the samples has no columns.")
+    at = int(np.argmax(found))
     if len(columns) > 1 and (found[at] == len(wanted) or (not numbered and _names(columns[at]))):
         names = columns[at]
         if not names.is_unique:
@@ -85,27 +93,30 @@ def _names(column: pd.Series) -> bool:
     return column.is_unique and (heads_names(column.name) or not column.map(is_number).all())
 
 
-def _turned(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
-    """A table with a column for each sample, as one with a row for each."""
-    headings = _spelled_as(table.columns.to_series(), samples)
-    for at in np.flatnonzero(~headings.isin(samples))[:1]:
-        table = table.set_axis(table.iloc[:, at].tolist()).iloc[:, np.arange(len(headings)) != at]
+def _turned(table: pd.DataFrame, others: np.ndarray) -> pd.DataFrame:
+    """With a row for each sample. The first of the `others`, which are no samples, labels them."""
+    for at in np.flatnonzero(others)[:1]:
+        table = table.set_axis(table.iloc[:, at].tolist()).iloc[:, np.arange(len(others)) != at]
     return table.T.reset_index(names="", allow_duplicates=True)
 
 
-def _spelled_as(column: pd.Series, samples: pd.Index) -> pd.Series:
-    """With the samples' own names where R rewrote either side's, if only one of each fits."""
-    names = column.astype(str)
-    absent, spare = samples.difference(pd.Index(names)), pd.Index(names).difference(samples)
-    if not len(absent) or 2 * len(spare) < len(absent):
-        return names
-    ours, theirs = (pd.Series(side, side.map(_as_in_r)) for side in (absent, spare))
-    ours, theirs = (side[~side.index.duplicated(keep=False)] for side in (ours, theirs))
-    shared = ours.index.intersection(theirs.index)
-    renamed = dict(zip(theirs[shared], ours[shared], strict=True))
-    return names.map(lambda name: renamed.get(name, name))
+def _speller(samples: pd.Index) -> Callable[[pd.Series], pd.Series]:
+    """Gives a column the samples' own names where R rewrote either, if only one sample fits."""
+    exact, forms = set(samples), samples.map(_as_in_r)
+    single = ~forms.duplicated(keep=False)
+    own = dict(zip(forms[single], samples[single], strict=True))
+
+    def spelled(names: pd.Series) -> pd.Series:
+        if not any(_as_in_r(name) in own for name in names.head(_LOOKED_AT)):
+            return names
+        taken = exact.intersection(names)
+        fits = ((name, own.get(_as_in_r(name), name)) for name in names)
+        renamed = [name if name in exact or fit in taken else fit for name, fit in fits]
+        return pd.Series(renamed, names.index, name=names.name)
+
+    return spelled
 
 
 def _as_in_r(name: str) -> str:
     """R's make.names turns 1-A into X1.A."""
-    return re.sub(r"[\W_]", ".", loose(re.sub(r"^X(?=[\d\W_])", "", name)))
+    return re.sub(r"[\W_]", ".", loose(re.sub(r"^X(?=[\d\W_])", "", str(name))))

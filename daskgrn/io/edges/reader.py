@@ -36,6 +36,7 @@ _ENDS = {
     "regulator": re.compile(rf"\d*(regulator|tf|transcriptionfactor|source){_NAME}"),
     "target": re.compile(rf"\d*((target|regulated|tg){_NAME}|gene(name|symbol|id))"),
 }
+_ABOUT_ENDS = re.compile(r"tfs?|\D*(regulat|target|factor|gene|source|symbol|node|stream)\D*")
 _GOLD_LABELS = ("label", "edge", "isedge", "gold", "truth", "value", "type", "sign")
 # Columns in which 0 says something about an edge, and not that there is none.
 _ABOUT_EDGES = re.compile(
@@ -79,7 +80,7 @@ def _read_text(path: PathLike, gold: bool) -> tuple[pd.DataFrame, bool]:
 
     table = read_table(path, names_both_ends, "\t;, |")
     if gold and not table.header and (top := matrix_header(table)):
-        return table.headed(lambda row: row[-len(top) :] == top).frame(), True
+        return table.headed(lambda row: row[1 - table.width :] == top).frame(), True
     if not 2 <= table.width <= MAX_COLUMNS:
         raise InputError(
             f"Its lines have {table.width:,} field(s). An edge is a regulator, a target "
@@ -90,7 +91,8 @@ def _read_text(path: PathLike, gold: bool) -> tuple[pd.DataFrame, bool]:
         return cells, bool(table.header)
     top, below = cells.iloc[0].tolist(), cells.iloc[1:6]
     numeric = (top[at] for at in range(2, table.width) if all(map(is_number, below[at])))
-    if any(label.replace("_", "").isalpha() and len(label) > 3 for label in numeric):
+    described = all(_ABOUT_ENDS.fullmatch(word(label)) for label in top[:2])
+    if described or any(label.replace("_", "").isalpha() and len(label) > 3 for label in numeric):
         return cells[1:].set_axis(top, axis=1), True
     return cells, False
 

@@ -18,10 +18,13 @@ def as_aliases(table: pd.DataFrame | None, chosen: str | None = None) -> pd.Data
         text = column.dtype.kind in "OSU" and may_name(label)
         if text or label == chosen or names_genes(label):
             cells = column.astype(object).where(column.notna(), "").astype(str)
-            # One missing identifier turns the others into floats, and NA may be one gene's name.
+            # One missing identifier turns the others into floats.
             cells = cells.str.removesuffix(".0") if column.dtype.kind == "f" else cells
-            absent = cells.isin(MISSING_MARKS | {"---"}) & cells.duplicated(keep=False)
-            kept[str(label)] = cells.mask(absent, "").to_numpy(object)
+            marked = cells[cells.isin(MISSING_MARKS | {"---"})]
+            absent = set(marked[marked.duplicated()])  # A single NA may be a gene's name.
+            kept[str(label)] = (cells.mask(cells.isin(absent), "") if absent else cells).to_numpy(
+                object
+            )
     return pd.DataFrame(kept, dtype=object) if kept else None
 
 

@@ -84,11 +84,11 @@ def _zarr_location(name: str) -> str | None:
 def _open_group(location: str) -> Any:
     import zarr
 
-    with parsing():
-        try:
+    try:
+        with parsing():
             return zarr.open_group(location, mode="r")
-        except ImportError as error:
-            raise InputError(f"Its file system needs another package: {error}") from error
+    except ImportError as error:
+        raise InputError(f"Its file system needs another package: {error}") from error
 
 
 def _in_file(path: Path, request: Request) -> RawMatrix:

@@ -33,7 +33,7 @@ def without_strays(expression: Expression) -> Expression:
     if stray_samples.any():
         (note,) = ignored_columns(expression.samples[stray_samples].tolist())
         expression = expression.select(samples=~stray_samples).noted(note)
-    facts = np.array([is_about_samples(name) for name in genes], bool)
+    facts = np.fromiter(map(is_about_samples, genes), bool)
     if facts.any() and not stray_samples.all():
         table = pd.DataFrame(expression.select(genes=facts).dense().T, columns=genes[facts])
         note = f"taken as facts about the samples: {first_few(genes[facts], 6)}"
