@@ -76,17 +76,19 @@ def read_anndata(data: Any, request: Request) -> RawMatrix:
 
 def read_anndata_group(root: Any, request: Request) -> RawMatrix:
     """AnnData on disk, as HDF5 or zarr. Of its matrices, only the chosen one is read."""
-    places = {name: (f"layers/{name}", "var") for name in root.get("layers", ())}
-    for prefix in ("raw/", "raw."):  # The second is from before AnnData 0.7.
-        if f"{prefix}X" in root:
-            places.setdefault("raw", (f"{prefix}X", f"{prefix}var"))
+    with parsing():
+        layers, has_deviations = list(root.get("layers", ())), "var/std" in root
+        raws = [prefix for prefix in ("raw/", "raw.") if f"{prefix}X" in root]  # Before 0.7, a dot.
+    places = {name: (f"layers/{name}", "var") for name in layers}
+    for prefix in raws:
+        places.setdefault("raw", (f"{prefix}X", f"{prefix}var"))
     table = cache(lambda name: _annotation(_member(root, name)))
 
     def read(layer: str) -> RawMatrix:
         values, genes = places.get(layer, ("X", "var"))
         return _cells(root.get(values), map(table, ("obs", genes)), request)
 
-    return _chosen_matrix(read, list(places), "var/std" in root, request)
+    return _chosen_matrix(read, list(places), has_deviations, request)
 
 
 def _chosen_matrix(
@@ -111,9 +113,9 @@ def _chosen_matrix(
 
 
 def _member(group: Any, name: str) -> Any:
-    if name not in group:
-        raise InputError(f"It lacks the part {name!r}, which its format needs.")
     with parsing():
+        if name not in group:
+            raise InputError(f"It lacks the part {name!r}, which its format needs.")
         return group[name]
 
 
@@ -129,12 +131,12 @@ def _attributes(group: Any) -> pd.DataFrame:
 
 def _annotation(group: Any) -> pd.DataFrame:
     """An AnnData's obs or var. Old versions and other writers do not state its encoding."""
-    if "column-order" in group.attrs and "encoding-type" in group.attrs:
-        read = require("anndata.io", "hdf5").read_elem
-        with parsing():
-            return read(group)
+    with parsing():
+        about = dict(group.attrs)
+        if "column-order" in about and "encoding-type" in about:
+            return require("anndata.io", "hdf5").read_elem(group)
     table = _attributes(group)
-    for name in (*as_names(np.ravel(group.attrs.get("_index", ()))), "_index", "index", *table):
+    for name in (*as_names(np.ravel(about.get("_index", ()))), "_index", "index", *table):
         if name in table:
             return table.set_index(name)
     raise InputError(f"Its part {group.name} holds no names.")
@@ -150,9 +152,9 @@ def _cells(values: Any, tables: Iterable[pd.DataFrame], request: Request) -> Raw
     elif hasattr(values, "shape"):
         by_column, stored = False, None
     else:
-        about = dict(values.attrs)
-        by_column = "csc" in str(about.get("encoding-type", about.get("h5sparse_format")))
         with parsing():
+            about = dict(values.attrs)
+            by_column = "csc" in str(about.get("encoding-type", about.get("h5sparse_format")))
             shape = [int(size) for size in about.get("shape", about.get("h5sparse_shape", ()))]
             stored = values["data"].shape[0]
             values = _Compressed(values, (shape[by_column], shape[not by_column]))
