@@ -1,7 +1,7 @@
 """Checked expression data, as every computation receives it."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
@@ -75,6 +75,7 @@ class Expression:
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()  # What was done to the data, for the summary.
     left_out: frozenset[str] = frozenset()  # Genes that were seen too seldom to be judged.
+    courses: np.ndarray | None = None  # If the samples are steps in time: each one's course.
     source_samples: np.ndarray | None = None  # Those of the source that are used, if not all.
 
     @property
@@ -90,7 +91,8 @@ class Expression:
         if samples is None:
             return chosen
         positions = np.arange(len(self.obs))[samples]
-        chosen = replace(chosen, obs=self.obs.iloc[positions])
+        courses = None if self.courses is None else self.courses[positions]
+        chosen = replace(chosen, obs=self.obs.iloc[positions], courses=courses)
         if self.steps:  # They were fitted to all the samples, and may need them all.
             return chosen.then(_SelectSamples(positions))
         earlier = self.source_samples
@@ -114,6 +116,14 @@ class Expression:
         labels = self.column(column)
         for label, positions in labels.groupby(labels.array, observed=True).indices.items():
             yield str(label), self.select(samples=positions)
+
+    def stacked(self, other: "Expression") -> "Expression":
+        """These genes, and then those of `other` in the same samples, under names of their own."""
+        count, parts = len(self.genes), (self.without_table(), other.without_table())
+        source = _Stacked(parts, np.arange(count + len(other.genes)))
+        return Expression(
+            source, np.append(self.genes, second_names(other.genes)), self.obs, courses=self.courses
+        )
 
     def then(self, step: Step) -> Self:
         return replace(self, steps=(*self.steps, step))
@@ -175,6 +185,31 @@ class Expression:
         """What a run's store must match to be resumed."""
         data = {"fingerprint": self.fingerprint, "samples": len(self.obs)}
         return {"job": job, **data, "settings": settings}
+
+
+@dataclass(frozen=True, eq=False)
+class _Stacked:
+    parts: tuple[Expression, Expression]
+    genes: np.ndarray  # Counted through both.
+
+    @property
+    def location(self) -> str | None:
+        return self.parts[0].source.location
+
+    def take(self, genes: np.ndarray) -> "_Stacked":
+        """With only the needed genes of each part, since a worker is sent the parts."""
+        needed, positions = np.unique(self.genes[genes], return_inverse=True)
+        first, second = np.split(needed, [needed.searchsorted(count := len(self.parts[0].genes))])
+        parts = self.parts[0].select(genes=first), self.parts[1].select(genes=second - count)
+        return _Stacked(parts, positions)
+
+    def load(self) -> np.ndarray:
+        return np.concatenate([part.dense() for part in self.parts])[self.genes]
+
+
+def second_names(genes: Iterable[str]) -> np.ndarray:
+    """For a second copy of these genes. No real name holds a line break."""
+    return np.array([f"{gene}\n" for gene in genes], object)
 
 
 def is_constant(values: np.ndarray) -> np.ndarray:

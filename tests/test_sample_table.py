@@ -61,10 +61,11 @@ def test_every_source_of_the_table_gives_the_same_network(tmp_path, daskgrn):
     )
 
 
-def test_numbered_categories_are_labels():
-    patients = pd.DataFrame({"patient": pd.Categorical(np.arange(60) // 3)})
+@pytest.mark.parametrize(("name", "kind"), [("origin", "category"), ("Patient ID", int)])
+def test_numbered_categories_and_patients_are_labels(name, kind):
+    patients = pd.DataFrame({name: np.arange(60) // 3}).astype(kind)
     expected = grn.infer(VALUES, covariates=[f"p{n // 3:02}" for n in range(60)])
-    found = grn.infer(VALUES, sample_table=patients, covariates="patient")
+    found = grn.infer(VALUES, sample_table=patients, covariates=name)
     np.testing.assert_allclose(found.weight, expected.weight, atol=1e-4)
 
 

@@ -28,6 +28,8 @@ def infer(
     preset: options.Preset | None = None,
     background: options.Background | None = None,
     covariates: Covariates | None = None,
+    time: str | None = None,
+    series: str | None = None,
     eps: float = 0,
     tau: float = 0,
     threshold: float = 0,
@@ -58,6 +60,8 @@ def infer(
     expression, genes_in, layer, sample_table, missing, duplicates, transform, min_samples
         As in `read_expression`.
     regulators, estimator, bins, binning, order, k, grid, background, covariates, seed, store
+        As in `mutual_information`.
+    time, series
         As in `mutual_information`.
     method, eps, tau, threshold, top, undirected, format, output
         As in `network`.
@@ -107,6 +111,8 @@ def mutual_information(
     grid: int | None = None,
     background: options.Background | None = None,
     covariates: Covariates | None = None,
+    time: str | None = None,
+    series: str | None = None,
     seed: int = options.SEED,
     store: PathLike | None = None,
     output: PathLike | None = None,
@@ -142,6 +148,11 @@ def mutual_information(
         The genes that clr judges a target against. By default, the regulators.
     covariates
         Batches or numbers to remove first: columns of the sample table, or a table of their own.
+    time
+        The sample table's column of times or pseudotimes. A regulator at one time is then related
+        to its target at the next.
+    series
+        With `time`, the column that says which course a sample belongs to.
     seed
         The seed of every random choice.
     store

@@ -10,7 +10,13 @@ import click
 import daskgrn
 
 _ENTRY = re.compile(r"^(\w+(?:, \w+)*)\n((?:    .*\n)+)", re.M)  # Of a numpydoc section.
-_METAVARS = {"covariates": "FILE|A,B", "layer": "NAME", "given": "FILE|N|all"}
+_METAVARS = {
+    "covariates": "FILE|A,B",
+    "layer": "NAME",
+    "time": "COLUMN",
+    "series": "COLUMN",
+    "given": "FILE|N|all",
+}
 
 
 def parameters_of(function: Callable[..., Any], positional: Iterable[str]) -> list[click.Parameter]:

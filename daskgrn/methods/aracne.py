@@ -35,6 +35,7 @@ class _Screened(NamedTuple):
 @dataclass(frozen=True)
 class Aracne:
     name = "aracne"
+    needs_mi_among_regulators = True
     default_fdr = FDR
     subsamples_decide = True
     eps: float = 0

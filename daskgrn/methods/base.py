@@ -33,6 +33,7 @@ class Method(Protocol):
 
     - `default_fdr`: the false discovery rate to apply unless the user sets a limit.
     - `needs_significant_mi`: the MI of the pairs that fail the limit arrives as 0.
+    - `needs_mi_among_regulators`: with time, the regulators at one time are targets as well.
     - `subsamples_decide`: with bootstraps, their consensus replaces the ranking.
     - `revision`: a number to raise when its results change, so that stored work is done again.
     """

@@ -13,6 +13,7 @@ from daskgrn.pairs.matrix import PairMatrix, PerColumn, PerRow
 @dataclass(frozen=True)
 class C3net:
     name = "c3net"
+    needs_mi_among_regulators = True
     default_fdr = FDR
     needs_significant_mi = True
 

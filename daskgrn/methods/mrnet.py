@@ -27,6 +27,7 @@ _TARGETS_PER_TASK = 64
 @dataclass(frozen=True)
 class Mrnet:
     name = "mrnet"
+    needs_mi_among_regulators = True
 
     def score(self, mi: PairMatrix, context: Context) -> PairMatrix:
         mi.require_regulators_as_targets("MRNET")

@@ -1,8 +1,8 @@
 """The MI that a run asks for, and its place in the run's store."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from daskgrn.execution.workspace import Workspace, open_workspace, work_name
 from daskgrn.expression import Expression
 from daskgrn.options import PathLike
 from daskgrn.pairs.matrix import PairMatrix, gene_index
-from daskgrn.pairs.tiles import mi_tiles
+from daskgrn.pairs.tiles import mi_tiles, pair_tiles
 
 DIMENSIONS = ("regulator", "target")
 _CHECKED_GENES = 8
@@ -26,10 +26,28 @@ class MiJob:
     expression: Expression
     regulators: np.ndarray | None  # Sorted positions among the genes; None for all.
     estimator: Estimator
+    later: Expression | None = None  # With time: the same genes as targets, one step on.
 
     @property
     def rows(self) -> np.ndarray:
         return np.arange(len(self.expression.genes)) if self.regulators is None else self.regulators
+
+    def select(self, **which: np.ndarray) -> Self:
+        """As `Expression.select`, at both times."""
+        later = self.later and self.later.select(**which)
+        return replace(self, expression=self.expression.select(**which), later=later)
+
+    def both_sides(self) -> tuple[Expression, int]:
+        """The genes as regulators and as targets, and the position of the first target."""
+        if self.later is None:
+            return self.expression, 0
+        return self.expression.stacked(self.later), len(self.expression.genes)
+
+    def tiles(self, shape: tuple[int, int] | None = None) -> PairMatrix:
+        if self.later is None:
+            return mi_tiles(self.expression, self.estimator, self.rows, shape)
+        rows = self.expression.select(genes=self.rows)
+        return replace(pair_tiles(rows, self.later, self.estimator, shape), lagged=True)
 
     def settings(self) -> dict[str, Any]:
         return {"estimator": name_of(type(self.estimator)), **settings_of(self.estimator)}
@@ -38,7 +56,8 @@ class MiJob:
         def identity() -> dict[str, Any]:
             rows = self.rows.tolist()
             listed = "all" if self.regulators is None else work_name(str(len(rows)), f"({rows},)")
-            return self.expression.identity("mi", self.settings() | {"regulators": listed})
+            lag = {"time": self.later.fingerprint[:12]} if self.later else {}
+            return self.expression.identity("mi", self.settings() | {"regulators": listed} | lag)
 
         return open_workspace(store, identity)
 
@@ -48,8 +67,7 @@ class MiJob:
         stored = store.matrix(name) if store else None
         if stored:
             self._check_definition(stored)
-        shape = stored.array.chunks if stored else None
-        mi = mi_tiles(self.expression, self.estimator, self.rows, shape)
+        mi = self.tiles(stored.array.chunks if stored else None)
         if store and name == "mi":
             for dimension, names in zip(DIMENSIONS, (mi.regulators, mi.targets), strict=True):
                 store.save_labels(dimension, names.to_numpy())
@@ -64,8 +82,8 @@ class MiJob:
         rows, columns = (np.argsort(-block.max(axis))[:_CHECKED_GENES] for axis in (1, 0))
         regulators, targets = self.rows[grid.rows[index[0]][rows]], grid.columns[index[1]][columns]
         genes = np.union1d(regulators, targets)
-        some = self.expression.select(genes=genes)
-        again = mi_tiles(some, self.estimator, genes.searchsorted(np.sort(regulators))).to_numpy()
+        some = replace(self.select(genes=genes), regulators=genes.searchsorted(np.sort(regulators)))
+        again = some.tiles().to_numpy()
         again = again[regulators.argsort().argsort()][:, genes.searchsorted(targets)]
         # Another processor rounds differently, and may tip a few of kNN's counts.
         if np.isclose(again, block[rows][:, columns], rtol=1e-4, atol=2e-5).mean() < 0.75:
@@ -82,4 +100,5 @@ def stored_mi(store: Store) -> PairMatrix:
     if not (stored and len(regulators) and len(targets)):
         raise InputError(f"{store.url} holds no MI. Run the command that made it again.")
     check_visible(f"{store.url}/zarr.json", store.url)
-    return PairMatrix(stored.grid(), regulators, targets, header["settings"]["regulators"] == "all")
+    lagged, square = "time" in header["settings"], header["settings"]["regulators"] == "all"
+    return PairMatrix(stored.grid(), regulators, targets, square and not lagged, lagged)

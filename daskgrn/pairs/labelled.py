@@ -1,5 +1,6 @@
 """A matrix of pairs as an xarray DataArray, and the way back."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,9 @@ def to_xarray(matrix: PairMatrix, name: str) -> Any:
 
     from daskgrn.execution.arrays import as_dask_array
 
+    about = {"lagged": 1} if matrix.lagged else {}
     labels = [(d, g.to_numpy()) for d, g in zip(DIMENSIONS, matrix.labels, strict=True)]
-    return xr.DataArray(as_dask_array(matrix.grid, matrix), labels, name=name)
+    return xr.DataArray(as_dask_array(matrix.grid, matrix), labels, name=name, attrs=about)
 
 
 def from_xarray(array: Any) -> PairMatrix:
@@ -34,7 +36,7 @@ def from_xarray(array: Any) -> PairMatrix:
     origin = origin_of(array.data)
     if isinstance(origin, PairMatrix) and all(map(pd.Index.equals, labels, origin.labels)):
         return origin
-    return from_array(array.data, *labels)
+    return replace(from_array(array.data, *labels), lagged="lagged" in array.attrs)
 
 
 def from_array(values: Any, regulators: pd.Index, targets: pd.Index) -> PairMatrix:

@@ -47,6 +47,7 @@ class PairMatrix:
     regulators: pd.Index
     targets: pd.Index
     symmetric: bool = False  # Known to equal its transpose.
+    lagged: bool = False  # The regulators are at one time, and the targets at the next.
 
     @property
     def labels(self) -> tuple[pd.Index, pd.Index]:
@@ -67,6 +68,11 @@ class PairMatrix:
         return self.regulators.get_indexer(self.targets)
 
     def require_regulators_as_targets(self, method: str) -> None:
+        if self.lagged:
+            raise InputError(
+                f"{method} needs the MI among the regulators at one time, which MI with `time` "
+                "lacks. Use infer, with `store`."
+            )
         if len(absent := self.regulators[self.column_of < 0]):
             raise InputError(
                 f"{method} needs the MI among the regulators, so each must be a target too. "

@@ -12,6 +12,7 @@ from daskgrn.expression import Expression
 from daskgrn.io.edges.writer import SIGNED, check_edges, formatted_pages, write_edge_pages
 from daskgrn.io.writers import check_output
 from daskgrn.options import EdgeFormat, PathLike, Top
+from daskgrn.pairs.job import MiJob
 from daskgrn.pairs.ranking import Ranked, edge_count, edge_table, ranked_pages
 from daskgrn.pipeline.scoring import Scored
 from daskgrn.preprocess.loading import load_expression
@@ -37,15 +38,15 @@ class EdgeOutput:
         if self.output is not None:
             check_output(self.output, inputs)
 
-    def pages(self, scored: Scored, expression: Expression | None) -> Iterator[pd.DataFrame]:
+    def pages(self, scored: Scored, job: MiJob | None) -> Iterator[pd.DataFrame]:
         count = edge_count(self.top, scored.mi.size)
         for ranked in ranked_pages(scored.scores, count, PAGE, self.undirected):
-            yield self.table(scored, ranked, expression)
+            yield self.table(scored, ranked, job)
 
-    def table(self, scored: Scored, ranked: Ranked, expression: Expression | None) -> pd.DataFrame:
+    def table(self, scored: Scored, ranked: Ranked, job: MiJob | None) -> pd.DataFrame:
         table = edge_table(scored.scores, ranked, self.undirected)
-        if expression is not None and self.format not in _UNSIGNED:
-            table["correlation"] = correlations(table, expression)
+        if job and self.format not in _UNSIGNED:
+            table["correlation"] = correlations(table, job.expression, job.later)
         if scored.significance or self.format == "viper":
             rows, columns = np.divmod(ranked.indices, len(scored.mi.targets))
             mi = scored.mi.values_at(rows, columns, "Looking up MI")

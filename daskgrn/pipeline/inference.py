@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.components import make
-from daskgrn.errors import InputError, aligned, check_choice, check_integer
+from daskgrn.errors import InputError, aligned, check_choice, check_integer, counted
 from daskgrn.estimators.presets import paper_preset
 from daskgrn.execution.workspace import Workspace, open_workspace, work_name
 from daskgrn.io.edges.writer import check_gene_names
@@ -28,6 +28,7 @@ from daskgrn.pipeline.edge_output import PAGE, EdgeOutput
 from daskgrn.pipeline.old_stores import with_advice_on_old_stores
 from daskgrn.pipeline.scoring import Scored, Scoring, scores_of
 from daskgrn.preprocess.loading import load_expression
+from daskgrn.preprocess.time import time_steps
 from daskgrn.stats.bootstrap import MAX_BOOTSTRAPS, edge_support, subsample_size
 
 log = logging.getLogger("daskgrn")
@@ -44,14 +45,20 @@ def input_files(keywords: Keywords) -> list[Any]:
 def load_job(keywords: Keywords, estimator: Any) -> MiJob:
     names = None if keywords["regulators"] is None else read_names(keywords["regulators"])
     expression = load_expression(keywords["expression"], **{**keywords, "regulators": names})
-    if names is None:
-        return MiJob(expression, None, estimator)
-    rows = match_names(names, [*expression.genes, *expression.left_out])
-    if not len(rows := rows[rows < len(expression.genes)]):
-        raise InputError(
-            "Every regulator is seen in too few samples to be judged. `min_samples=0` keeps them."
-        )
-    return MiJob(expression, rows, estimator)
+    rows = later = None
+    if names is not None:
+        matched = match_names(names, [*expression.genes, *expression.left_out])
+        if not len(rows := matched[matched < len(expression.genes)]):
+            raise InputError(
+                "Every regulator is seen too seldom to be judged. `min_samples=0` keeps them."
+            )
+        if rare := len(matched) - len(rows):
+            expression = expression.noted(f"{counted(rare, 'regulator')} among the rare genes")
+    if keywords.get("time") is not None:
+        expression, later = time_steps(expression, keywords["time"], keywords["series"])
+    elif keywords.get("series") is not None:
+        raise InputError("`series` tells time courses apart, so give `time` too.")
+    return MiJob(expression, rows, estimator, later)
 
 
 def mutual_information(keywords: Keywords) -> Any:
@@ -91,6 +98,8 @@ def infer(keywords: Keywords) -> Any:
     tests = check_integer("citest", keywords["citest"], 0, PAGE)
     if keywords["given"] is not None and not tests:
         raise InputError("`given` is an option of `citest`, so give both.")
+    if keywords["time"] is not None and tests:
+        raise InputError("`citest` needs independent samples, so it cannot be used with `time`.")
     wanted, summary_file = from_keywords(EdgeOutput, keywords), keywords["summary"]
     wanted.check(input_files(keywords))
     if summary_file is not None:
@@ -110,7 +119,7 @@ def infer(keywords: Keywords) -> Any:
     ):
         scored = scoring.run(job, workspace)
         complete_store(Context(job, workspace))
-        pages = wanted.pages(scored, job.expression)
+        pages = wanted.pages(scored, job)
         if subsamples:
             pages = _supported_edges(job, scoring, scored, subsamples, wanted, workspace)
         if tests:
@@ -167,9 +176,7 @@ def _supported_edges(
     else:
         ranked, extra = best_edges(scored.scores, top, undirected), {}
         found = tally(ranked.indices)
-    yield wanted.table(scored, ranked, job.expression).assign(
-        support=found.shares(ranked.indices), **extra
-    )
+    yield wanted.table(scored, ranked, job).assign(support=found.shares(ranked.indices), **extra)
 
 
 def _edge_indices(

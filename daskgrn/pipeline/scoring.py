@@ -1,15 +1,19 @@
 """From MI to scores: a network method, with the test of significance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from daskgrn.components import name_of, settings_of
 from daskgrn.errors import InputError, check_integer, check_number
 from daskgrn.execution.workspace import Workspace
+from daskgrn.expression import second_names
 from daskgrn.methods.base import Context, Method
 from daskgrn.options import SEED
 from daskgrn.pairs.job import MiJob
-from daskgrn.pairs.matrix import PairMatrix
+from daskgrn.pairs.matrix import PairMatrix, gene_index
 from daskgrn.stats.fdr import Significance, significance_of
 
 
@@ -62,9 +66,26 @@ class Scoring:
 
 def scores_of(method: Method, mi: PairMatrix, context: Context) -> PairMatrix:
     """The method alone, without a test of significance."""
+    if mi.lagged and context.job and getattr(method, "needs_mi_among_regulators", False):
+        unrolled, later = _unrolled(mi, context.job, context.workspace)
+        scores = scores_of(method, unrolled, context).reindex(targets=later)
+        return replace(scores, targets=mi.targets).reindex_like(mi)
     scores = method.score(mi, context)
     if not isinstance(scores, PairMatrix):
         raise InputError(f"A method's score must return a PairMatrix, not {type(scores).__name__}.")
     if type(method).__module__.startswith("daskgrn."):
         return scores
     return scores.reindex_like(mi).checked()
+
+
+def _unrolled(
+    mi: PairMatrix, job: MiJob, workspace: Workspace | None
+) -> tuple[PairMatrix, pd.Index]:
+    """The regulators against themselves at one time, and against the targets at the next.
+
+    Those count as genes of their own, whose names are returned too.
+    """
+    among = MiJob(job.expression.select(genes=job.rows), None, job.estimator)
+    later = gene_index(second_names(mi.targets))
+    both = replace(mi, targets=later).reindex(targets=mi.regulators.append(later))
+    return both.map_blocks(np.add, among.matrix(workspace, "work/mi-now").reindex_like(both)), later

@@ -30,14 +30,20 @@ _NAMES = {"counts": "counts", "abundances": "abundances", "other": "single cells
 _THINNED, _MATCHED = "depth evened", "evened for the number of genes detected"
 
 
-def redundant_samples(survey: Survey) -> dict[str, np.ndarray]:
-    """Masks of the samples that hold nothing of their own, by the reason."""
+def redundant_samples(survey: Survey, copies: bool) -> dict[str, np.ndarray]:
+    """Masks of the samples that hold nothing of their own, by the reason.
+
+    Time courses keep their `copies`, since they may well share a first sample.
+    """
     later = np.ones(len(survey.digests), bool)
     later[np.unique(survey.digests, return_index=True)[1]] = False
     genes, empty = np.count_nonzero(survey.seen), survey.digests == 0
     # Measured to many digits, a few values are as telling as many counts.
     telling = survey.detected >= (MIN_TELLING_VALUES if survey.whole_share > 0.5 else 3)
-    return {"an exact copy": later & telling, "empty": empty & (genes >= MIN_GENES_FOR_DEPTH)}
+    return {
+        "an exact copy": later & telling & copies,
+        "empty": empty & (genes >= MIN_GENES_FOR_DEPTH),
+    }
 
 
 def min_seen(samples: int) -> int:
@@ -58,20 +64,22 @@ def without_rare_genes(expression: Expression, seen: np.ndarray) -> Expression:
 
 def treated(expression: Expression, survey: Survey, seed: int, filtered: bool) -> Expression:
     """Corrected for depth and transformed, and if `filtered` without the genes that are rare."""
-    kind, genes = kind_of(survey), np.count_nonzero(survey.seen)
+    kind, genes = kind_of(survey), int(np.count_nonzero(survey.seen))
     name, steps = _NAMES[kind], dict[str, Step]()
     if genes >= MIN_GENES_FOR_DEPTH:
         if way := hidden_counts(expression, survey):
             expression, name = expression.then(way), f"{'log-' * bool(way.base)}normalised counts"
             survey, kind = Survey.of(expression), "counts"
         steps = _depth_steps(expression, survey, kind, seed)
+    elif kind == "counts":
+        name = "counts of too few genes to tell their depth"
     if kind == "other" and _are_scaled_cells(expression, survey):
         log.warning(
             "These values are scaled for each gene, and no counts come with them. Depth can then "
             "be corrected only roughly, signs may be reversed, and genes that were dropped before "
             "scaling, often most regulators, get no edge. Give the counts if you have them."
         )
-    seen, deep = survey.seen, survey.totals.mean() >= DEEP_MEAN_COUNT * genes
+    seen, deep = survey.seen, bool(survey.totals.mean() >= DEEP_MEAN_COUNT * genes)
     bulk = deep and kind == "counts" and genes >= MIN_GENES_FOR_DEPTH
     if filtered and (bulk or _THINNED in steps or _MATCHED in steps):
         evened = reduce(Expression.then, steps.values(), expression)

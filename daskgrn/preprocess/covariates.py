@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,11 +13,17 @@ import pandas as pd
 from daskgrn.errors import InputError, first_few
 from daskgrn.expression import Expression
 from daskgrn.io.samples import read_sample_table
+from daskgrn.io.text import word
 from daskgrn.seeds import generator
 
 MAX_TERMS = 1000
-# Whole numbers are labels, such as batches 1 to 5, if each has this many samples on average.
+# Whole numbers are labels, such as batches 1 to 5, if each has this many samples on average,
+# or if their column's name says so.
 SAMPLES_PER_LABEL = 10
+_LABELS = re.compile(
+    r"(batch|block|plate|lane|run|chip|flowcell|site|pair|patient|donor|subject|individual|animal"
+    r"|mouse|family|litter|rep|replicate|group|cluster)(id|no|nr|number)?"
+)
 # A gene with this share of its values at its minimum, as in single cells, is treated by rank.
 TIED_SHARE = 0.1
 _RESTORING_ROUNDS = 3
@@ -57,7 +64,8 @@ def _design(table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
         as_number = column.dtype.kind in "iuf"
         if as_number and not np.isfinite(column).all():
             raise InputError(f"The covariate {name} holds an infinite value.")
-        if as_number and len(labels) <= max(2, len(column) // SAMPLES_PER_LABEL):
+        few = len(labels) <= max(2, len(column) // SAMPLES_PER_LABEL)
+        if as_number and (few or _LABELS.fullmatch(word(name))):
             as_number = bool((column % 1 != 0).any())
         if len(terms) + (1 if as_number else len(labels)) > min(MAX_TERMS, 2 * len(column) // 3):
             raise InputError(

@@ -35,6 +35,7 @@ class Reading:
     transform: options.Transform = options.TRANSFORM
     min_samples: int | None = None
     covariates: Any = None
+    time: str | None = None
     seed: int = options.SEED
 
     def __post_init__(self) -> None:
@@ -77,7 +78,7 @@ class Reading:
         transform = earlier if earlier and self.transform in ("auto", "none") else self.transform
         if self.transform == "auto" and not earlier:
             kept = np.ones(len(expression.samples), bool)
-            for reason, dropped in automatic.redundant_samples(survey).items():
+            for reason, dropped in automatic.redundant_samples(survey, self.time is None).items():
                 expression, kept = drop_samples(expression, dropped[kept], reason), kept & ~dropped
             if not kept.all():
                 check_size(expression)

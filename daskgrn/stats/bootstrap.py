@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +82,6 @@ def edge_support(
 def _edges(job: MiJob, find_edges: EdgeFinder, seed: int, number: int) -> Part:
     samples, rng = len(job.expression.samples), generator(seed, "subsample", number)
     chosen = np.sort(rng.choice(samples, subsample_size(samples), replace=False))
-    job = replace(job, expression=job.expression.select(samples=chosen))
+    job = job.select(samples=chosen)
     with within_task(), open_workspace() as workspace:
         return {"places": np.sort(find_edges(job, workspace))}

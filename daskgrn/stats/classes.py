@@ -31,9 +31,37 @@ class _Shuffle:
         return values
 
 
+@dataclass(frozen=True, eq=False)
+class _Rotate:
+    """The shuffle for time courses, which keeps how each gene follows from its own past.
+
+    Each course is rotated by a random number of steps, and courses of equal length change places.
+    """
+
+    seed: int
+    courses: np.ndarray
+
+    def __call__(self, values: np.ndarray, names: np.ndarray) -> np.ndarray:
+        _, firsts, sizes = np.unique(self.courses, return_index=True, return_counts=True)
+        within, by_size = (
+            np.arange(len(self.courses)) - firsts.repeat(sizes),
+            sizes.argsort(kind="stable"),
+        )
+        rotated, sources = np.empty_like(values), np.empty_like(firsts)
+        for gene, name in enumerate(names):
+            rng = generator(self.seed, name)
+            sources[by_size] = firsts[np.lexsort((rng.random(len(sizes)), sizes))]
+            steps = (within + rng.integers(sizes).repeat(sizes)) % sizes.repeat(sizes)
+            rotated[gene] = values[gene, sources.repeat(sizes) + steps]
+        return rotated
+
+
 def shuffled(expression: Expression, genes: np.ndarray, seed: int, purpose: str) -> Expression:
     """Independently shuffled copies of these genes, under names that no real gene has."""
     names = np.array([f"\0shuffled {purpose} {i}" for i in range(len(genes))], object)
+    if expression.courses is not None:
+        copies = replace(expression.select(genes=genes), genes=names)
+        return copies.then(_Rotate(seed, expression.courses))
     steps = expression.steps
     adjustments = tuple(step for step in steps if isinstance(step, Adjustment))
     # A subsample is taken afterwards, since an adjustment was fitted to all the samples.

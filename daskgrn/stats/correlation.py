@@ -31,10 +31,13 @@ class _Ranks(NamedTuple):
     scatters: np.ndarray
 
 
-def correlations(edges: pd.DataFrame, expression: Expression) -> np.ndarray:
-    """One for each edge; 0 where a gene is constant."""
+def correlations(
+    edges: pd.DataFrame, expression: Expression, later: Expression | None = None
+) -> np.ndarray:
+    """One for each edge; 0 where a gene is constant. `later` has the targets' values, if others."""
     regulators, targets = (_positions(edges[end], expression) for end in ("regulator", "target"))
     expression, result = expression.without_table(), np.zeros(len(edges), np.float32)
+    later = later.without_table() if later else expression
     samples, distinct = len(expression.samples), np.flatnonzero(np.bincount(regulators))
     held = max(1, int(memory() / 8 / (16 * samples * density(expression))))
 
@@ -52,7 +55,7 @@ def correlations(edges: pd.DataFrame, expression: Expression) -> np.ndarray:
         for block in blocks(np.flatnonzero(np.bincount(ordered))):
             own = rows[slice(*ordered.searchsorted([block[0], block[-1] + 1]))]
             pairs = group.searchsorted(regulators[own]), block.searchsorted(targets[own])
-            tasks.append(task(_of_pairs, ranked, expression.select(genes=block), *pairs))
+            tasks.append(task(_of_pairs, ranked, later.select(genes=block), *pairs))
         result[rows] = np.concatenate(compute(tasks, "Signs"))
     return result
 

@@ -1,5 +1,6 @@
 """Benjamini-Hochberg over every pair, from a histogram of p-values rather than a sorted list."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from daskgrn.stats.null import HIGHEST_LEVEL, Null, levels_of, p_values, permuta
 class Significance:
     mi: PairMatrix
     null: Null
+    targets: np.ndarray  # Their positions among the null's genes.
     counts: np.ndarray  # Of the pairs tested, at each level.
     q_by_level: np.ndarray
     lowest_level: int  # That passes.
@@ -30,11 +32,13 @@ class Significance:
         return float(self.q_by_level[self.counts > 0].min(initial=1))
 
     def q_values(self, mi: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return self.q_by_level[levels_of(self.null, mi, self.mi.column_of[rows], columns)]
+        return self.q_by_level[
+            levels_of(self.null, mi, self.mi.column_of[rows], self.targets[columns])
+        ]
 
     def masked(self, scores: PairMatrix) -> PairMatrix:
         """The scores of the significant pairs, and 0 for the rest."""
-        genes = PerRow(self.mi.column_of), PerColumn(np.arange(len(self.mi.targets)))
+        genes = PerRow(self.mi.column_of), PerColumn(self.targets)
         return scores.map_blocks(_mask, self.mi, shared(self.null), *genes, self.lowest_level)
 
 
@@ -42,13 +46,17 @@ def significance_of(
     job: MiJob, mi: PairMatrix, fdr: float, pvalue: float, seed: int, workspace: Workspace
 ) -> Significance:
     """A pair passes if its q-value is at most `fdr` and its p-value at most `pvalue`."""
-    varying = ~job.expression.constant
-    regulators = int(varying[job.rows].sum())
-    pairs = regulators * (int(varying.sum()) - regulators) + regulators * (regulators - 1) // 2
+    (expression, first), genes = job.both_sides(), np.arange(len(mi.targets))
+    regulators = np.isin(genes, job.rows) & ~job.expression.constant
+    targets = ~(job.later or job.expression).constant
+    pairs = int(regulators.sum() * targets.sum() - (regulators & targets).sum())
+    # Without time, two regulators meet twice, and count where the earlier one is the row.
+    pairs -= 0 if mi.lagged else math.comb(regulators.sum(), 2)
+    last_row = np.where(mi.lagged | (mi.row_of < 0), len(genes), genes)
 
     def tested() -> dict[str, np.ndarray]:
-        null = permutation_null(job.expression, job.estimator, pairs, seed)
-        counts = _count_levels(mi, null)
+        null = permutation_null(expression, job.estimator, pairs, seed)
+        counts = _count_levels(mi, null, first + genes, last_row)
         counts[0] = pairs - counts[1:].sum()
         return null._asdict() | {"counts": counts}
 
@@ -60,13 +68,12 @@ def significance_of(
     as_small = counts[::-1].cumsum()[::-1]
     q = np.minimum.accumulate(np.minimum(p * max(pairs, 1) / as_small.clip(1), 1))
     lowest = len(counts) - np.count_nonzero((q <= fdr) & (p <= pvalue))
-    return Significance(mi, Null(**found), counts, q, int(lowest))
+    return Significance(mi, Null(**found), first + genes, counts, q, int(lowest))
 
 
-def _count_levels(mi: PairMatrix, null: Null) -> np.ndarray:
-    columns = np.arange(len(mi.targets))
-    # Two regulators meet twice, and count where the earlier one is the row.
-    last_row = np.where(mi.row_of < 0, len(columns), columns)
+def _count_levels(
+    mi: PairMatrix, null: Null, columns: np.ndarray, last_row: np.ndarray
+) -> np.ndarray:
     genes, grid = (PerRow(mi.column_of), PerColumn(columns), PerColumn(last_row)), mi.grid
     blocks = zip(grid.indices(), mi.each_block(_histogram, shared(null), *genes), strict=True)
     first, last = mi.column_of[[r[0] for r in grid.rows]], [last_row[c].max() for c in grid.columns]
