@@ -75,6 +75,7 @@ class Expression:
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()  # What was done to the data, for the summary.
     left_out: frozenset[str] = frozenset()  # Genes that were seen too seldom to be judged.
+    all_vary: bool = False  # Known, so that no pass has to look for constant genes.
     courses: np.ndarray | None = None  # If the samples are steps in time: each one's course.
     source_samples: np.ndarray | None = None  # Those of the source that are used, if not all.
 
@@ -92,7 +93,7 @@ class Expression:
             return chosen
         positions = np.arange(len(self.obs))[samples]
         courses = None if self.courses is None else self.courses[positions]
-        chosen = replace(chosen, obs=self.obs.iloc[positions], courses=courses)
+        chosen = replace(chosen, obs=self.obs.iloc[positions], courses=courses, all_vary=False)
         if self.steps:  # They were fitted to all the samples, and may need them all.
             return chosen.then(_SelectSamples(positions))
         earlier = self.source_samples
@@ -126,7 +127,7 @@ class Expression:
         )
 
     def then(self, step: Step) -> Self:
-        return replace(self, steps=(*self.steps, step))
+        return replace(self, steps=(*self.steps, step), all_vary=False)
 
     def noted(self, note: str) -> Self:
         return replace(self, notes=(*self.notes, note))
@@ -168,7 +169,7 @@ class Expression:
     @cached_property
     def constant(self) -> np.ndarray:
         """Marks the genes that have a single value."""
-        return self.per_gene(is_constant)
+        return np.zeros(len(self.genes), bool) if self.all_vary else self.per_gene(is_constant)
 
     @cached_property
     def fingerprint(self) -> str:

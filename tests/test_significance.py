@@ -74,6 +74,13 @@ def test_no_edge_passes(daskgrn, tmp_path):
     assert "No edge passed" in done.stderr and "--fdr" in done.stderr
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", [0, 14])
+def test_four_samples_give_finite_and_cautious_q_values(seed):
+    values = np.random.default_rng(seed).normal(size=(4, 100))
+    assert grn.infer(values, estimator="ml", method="relnet", fdr=1).q_value.between(0.5, 1).all()
+
+
 def test_only_constant_genes():
     assert grn.infer(np.ones((20, 5)) / 2, method="aracne", **PLAIN).empty
 

@@ -2,13 +2,16 @@
 
 import logging
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 
 from daskgrn.errors import InputError
 from daskgrn.estimators.scaling import unit_length
-from daskgrn.expression import Expression, Step
+from daskgrn.execution.lazy import task
+from daskgrn.execution.running import compute
+from daskgrn.expression import Expression, InMemory, Step
+from daskgrn.io.expression.pieces import GENE_AXIS, compressed, join
 from daskgrn.preprocess.cleaning import drop_genes
 from daskgrn.preprocess.covariates import Adjustment
 from daskgrn.preprocess.depth import EvenDepth
@@ -24,6 +27,7 @@ CLEAR_DEPTH = 1.5  # Times the variance that equal depths would show by chance.
 SMALLEST_TOP_COUNT = 20  # Whole numbers that stay below this, at even depth, are levels.
 UNEVEN_DETECTION = 0.1  # Cells differ more than this in how many genes they show; tissues less.
 MAX_CONTRARY_SHARE = 0.1  # Of the genes. By chance, 2.3% clearly go against any measure.
+TASK_VALUES = 1 << 23
 MIN_TELLING_VALUES = 20  # Samples with fewer may be equal by chance.
 
 _NAMES = {"counts": "counts", "abundances": "abundances", "other": "single cells"}
@@ -58,7 +62,9 @@ def without_rare_genes(expression: Expression, seen: np.ndarray) -> Expression:
             f"Fewer than two genes vary in at least {fewest} samples, so there is nothing to "
             "judge. `min_samples=0` keeps every gene."
         )
-    expression = replace(expression, left_out=frozenset(expression.genes[seen < fewest]))
+    expression = replace(
+        expression, left_out=frozenset(expression.genes[seen < fewest]), all_vary=True
+    )
     return drop_genes(expression, seen < fewest, f"seen in under {fewest:,} samples")
 
 
@@ -80,17 +86,45 @@ def treated(expression: Expression, survey: Survey, seed: int, filtered: bool) -
             "scaling, often most regulators, get no edge. Give the counts if you have them."
         )
     seen, deep = survey.seen, bool(survey.totals.mean() >= DEEP_MEAN_COUNT * genes)
-    bulk = deep and kind == "counts" and genes >= MIN_GENES_FOR_DEPTH
-    if filtered and (bulk or _THINNED in steps or _MATCHED in steps):
-        evened = reduce(Expression.then, steps.values(), expression)
-        seen = np.minimum(seen, evened.per_gene(partial(_seen, bulk)))
     top = survey.highest[survey.seen > 0].max(initial=0)
+    bulk = deep and kind == "counts" and genes >= MIN_GENES_FOR_DEPTH
+    expression = reduce(Expression.then, steps.values(), expression)
+    if bulk or _THINNED in steps or _MATCHED in steps:
+        expression, still_seen = _computed_once(
+            expression, bulk, keep=_THINNED in steps and not expression.source.location
+        )
+        seen = np.minimum(seen, still_seen)
+    done = list(steps)
     if kind != "other" and (steps or top >= SMALLEST_TOP_COUNT):
         # Ranks give the best networks on deep counts, and log1p keeps shallow ones sparse.
-        steps |= {"ranks within each gene": ranks} if deep else {"log1p": log1p}
-    expression = reduce(Expression.then, steps.values(), expression)
-    expression = expression.noted(f"{name}: {', then '.join(steps)}") if steps else expression
+        expression = expression.then(ranks if deep else log1p)
+        done.append("ranks within each gene" if deep else "log1p")
+    expression = expression.noted(f"{name}: {', then '.join(done)}") if done else expression
     return without_rare_genes(expression, seen) if filtered else expression
+
+
+def _computed_once(expression: Expression, bulk: bool, keep: bool) -> tuple[Expression, np.ndarray]:
+    """With the samples that each gene is now seen in. Drawing is slow, so `keep` its counts."""
+    size = max(1, TASK_VALUES // len(expression.samples))
+    tasks = [task(_seen_and_values, block, bulk, keep) for block in expression.blocks(size)]
+    results = compute(tasks, "Evening depth")
+    seen = np.concatenate([part for part, _ in results])
+    if keep:
+        pieces = [piece for _, block in results for piece in block]
+        results.clear()  # So that joining can free each piece.
+        source = InMemory(join(pieces, GENE_AXIS))
+        expression = replace(expression, source=source, steps=(), source_samples=None)
+    return expression, seen
+
+
+def _seen_and_values(block: Expression, bulk: bool, keep: bool) -> tuple[np.ndarray, list]:
+    seen, pieces = [], []
+    for values, _ in block.slabs():
+        seen.append(_seen(bulk, values))
+        if keep:
+            counts = values.astype(np.float32)  # As they were drawn.
+            pieces.append(counts if bulk else compressed(counts))
+    return np.concatenate(seen), pieces
 
 
 def _seen(bulk: bool, values: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from daskgrn.seeds import stream_number
 LARGE_COUNT = 5  # A gene whose median is lower has too many zeros and ties to be divided.
 HARMLESS_NOISE = 0.5  # What uneven noise may add to a pair's dependence, in standard errors.
 _NEARLY_NORMAL = 200  # Reads, from which a draw is not made exactly.
+_LOG_FACTORIALS = np.array([math.lgamma(n + 1) for n in range(1024)])
 _REACH = 6  # Standard deviations, beyond which a count is too unlikely to be taken.
 
 
@@ -45,8 +46,8 @@ class EvenDepth:
         Zeros correlate them by about their share of the samples.
         """
         samples = len(self.depths)
-        large = 2 * (values >= LARGE_COUNT * self.depths).sum(1) > samples
-        large &= (values == 0).sum(1) < samples**0.5 / 2
+        large = samples - np.count_nonzero(values, axis=1) < samples**0.5 / 2
+        large[large] = 2 * (values[large] >= LARGE_COUNT * self.depths).sum(1) > samples
         ordered = np.sort(values[large] / self.depths, axis=1)
         lower, median, upper = (ordered[:, samples * quarters // 4] for quarters in (1, 2, 3))
         share = median / np.maximum(((upper - lower) / 1.35) ** 2, median)  # Of the variance.
@@ -63,7 +64,8 @@ def _evened(
     streams: np.ndarray,
 ) -> np.ndarray:
     deep, shallow = np.flatnonzero(depths >= 1), np.flatnonzero(depths < 1)
-    evened, thinned, drawn = np.zeros_like(values), np.empty(len(deep)), 0
+    evened, thinned, drawn = np.zeros(values.shape, np.float32), np.empty(len(deep)), 0
+    missed = np.log1p(-depths[shallow])
     for gene in range(len(values)):
         counts, result = values[gene], evened[gene]
         if divided[gene]:
@@ -78,11 +80,13 @@ def _evened(
                 found += result[sample] > 0
         levels, sizes = _levels(thinned[:found], len(deep) - found)
         weights, zero_share = np.empty(len(levels)), sizes[0] / len(deep)
-        for sample in shallow:
+        for at, sample in enumerate(shallow):
             draw = uniform(stream, ranks[sample])
             if counts[sample] > 0.5 or draw > zero_share:  # Else it stays 0, however shallow.
                 count, depth = np.rint(counts[sample]), depths[sample]
-                result[sample] = _deeper_count(draw, count, depth, levels, sizes, weights)
+                result[sample] = _deeper_count(
+                    draw, count, depth, missed[at], levels, sizes, weights
+                )
     return evened
 
 
@@ -97,25 +101,28 @@ def _levels(positive: np.ndarray, zeros: int) -> tuple[np.ndarray, np.ndarray]:
     return levels[: found + 1], sizes[: found + 1]
 
 
-@kernel
+@inline
 def _deeper_count(
     draw: float,
     count: float,
     depth: float,
+    missed: float,
     levels: np.ndarray,
     sizes: np.ndarray,
     weights: np.ndarray,
 ) -> float:
     """The quantile `draw` of the count at full depth, given `count` at this depth.
 
-    The sample's own count, scaled up, is one more candidate, since there may be none near it.
+    `missed` is ln(1 − depth). The sample's own count, scaled up, is one more candidate, since there
+    may be none near it.
     """
     own, reach = np.rint(count / depth), _REACH * (math.sqrt(count * (1 - depth)) + 1) / depth
-    first = np.searchsorted(levels, max(count, own - reach))
-    last, missed = np.searchsorted(levels, own + reach, side="right"), math.log1p(-depth)
-    own_ways, total = math.lgamma(own + 1) - math.lgamma(own - count + 1), 1.0
+    first = last = np.searchsorted(levels, max(count, own - reach))
+    while last < len(levels) and levels[last] <= own + reach:
+        last += 1
+    own_ways, total = _log_ways(own, count), 1.0
     for at in range(first, last):
-        ways = math.lgamma(levels[at] + 1) - math.lgamma(levels[at] - count + 1) if count else 0.0
+        ways = _log_ways(levels[at], count)
         weights[at] = sizes[at] * math.exp(ways - own_ways + (levels[at] - own) * missed)
         total += weights[at]
     left, passed = draw * total, False
@@ -128,6 +135,14 @@ def _deeper_count(
         if left <= 0:
             return levels[at]
     return own
+
+
+@inline
+def _log_ways(reads: float, kept: float) -> float:
+    """ln(reads! ÷ (reads − kept)!)"""
+    if reads < len(_LOG_FACTORIALS):
+        return _LOG_FACTORIALS[int(reads)] - _LOG_FACTORIALS[int(reads - kept)]
+    return math.lgamma(reads + 1) - math.lgamma(reads - kept + 1)
 
 
 @inline

@@ -11,6 +11,7 @@ from daskgrn.preprocess.survey import Survey
 Kind = Literal["counts", "abundances", "other"]
 
 LARGEST_LOGARITHM = 32  # No count reaches 2³².
+LARGEST_COUNT = 1e15  # Nor does any abundance reach this.
 DEEP_MEAN_COUNT = 50  # Bulk samples are well above this, and single cells well below.
 EVEN_TOTALS = 0.1  # Totals whose logarithms vary less than this have been normalised.
 MAX_STEADY_SHARE = 0.1  # Counts vary at least as Poisson's do; low FPKM values vary far less.
@@ -20,7 +21,10 @@ _PROBED_VALUES = 1 << 21
 def kind_of(survey: Survey) -> Kind:
     """Counts may be fractional. Abundances are on a linear scale too, as TPM are."""
     varies = survey.seen > 0
-    if survey.lowest[varies].min(initial=0) < 0:
+    if (
+        survey.lowest[varies].min(initial=0) < 0
+        or survey.highest[varies].max(initial=0) > LARGEST_COUNT
+    ):
         return "other"
     if survey.whole_share >= 0.5:
         return "counts"

@@ -26,6 +26,7 @@ _SIZES = ((16, 256), (16, 128), (8, 128), (8, 64))  # Classes, and shuffled gene
 # its pairs × their non-zero values stay within this; a hundredth of it for costly estimators.
 _VALUES = 1.2e10
 _TAIL_COUNT = 50  # Beyond this many of the largest null values, the fitted tail takes over.
+_ROUNDING = 1e-12  # A reach below this comes from values that are all equal.
 _TAIL_MARGIN = 1.25  # The fitted tail is made this much longer, to err towards large p-values.
 
 
@@ -98,7 +99,7 @@ def _fit(
     # Outliers that meet make bumps in the tail, so take the longest reach at several depths.
     depths = (len(values) // 50, len(values) // 200, 200, _TAIL_COUNT, 20)
     reach = _TAIL_MARGIN * max(values[-depth:].mean() - values[-depth - 1] for depth in depths)
-    if np.count_nonzero(mi) < 4 * _TAIL_COUNT or reach == 0:
+    if np.count_nonzero(mi) < 4 * _TAIL_COUNT or reach < _ROUNDING:
         # Too little was seen of the tail. That of a likelihood ratio falls as e^(−N·MI).
         reach = max(reach, _TAIL_MARGIN / samples)
     reach = max(reach, least_reach)
