@@ -158,8 +158,10 @@ def test_fpkm_is_not_taken_for_counts():
 def test_logged_bulk_data_and_levels_are_kept_as_they_are():
     deep = counts(100, 300) * (np.random.default_rng(0).random(300) < 0.8)
     levels = np.random.default_rng(0).integers(0, 3, (100, 300))
+    tpm = np.log2(1 + per(np.c_[deep, counts(100, 0.5, 900)] / np.tile(LENGTHS, 4), 1e4))
     for values in (grn.simulate().expression, np.log2(1 + deep), np.log1p(per(deep, 1e6)), levels):
         assert grn.infer(values).equals(grn.infer(values, transform="none"))
+    assert np.array_equal(grn.read_expression(tpm, min_samples=0), tpm)
 
 
 @pytest.mark.parametrize(("samples", "fewest"), [(4, 2), (6, 3), (400, 14), (10**6, 200)])

@@ -13,7 +13,7 @@ from daskgrn.execution.running import compute
 from daskgrn.expression import Expression, InMemory, Step
 from daskgrn.io.expression.pieces import GENE_AXIS, compressed, join
 from daskgrn.preprocess.cleaning import drop_genes
-from daskgrn.preprocess.covariates import Adjustment
+from daskgrn.preprocess.covariates import TIED_SHARE, Adjustment
 from daskgrn.preprocess.depth import EvenDepth
 from daskgrn.preprocess.kinds import DEEP_MEAN_COUNT, Kind, hidden_counts, kind_of, some_genes
 from daskgrn.preprocess.survey import Survey
@@ -27,6 +27,7 @@ CLEAR_DEPTH = 1.5  # Times the variance that equal depths would show by chance.
 SMALLEST_TOP_COUNT = 20  # Whole numbers that stay below this, at even depth, are levels.
 UNEVEN_DETECTION = 0.1  # Cells differ more than this in how many genes they show; tissues less.
 MAX_CONTRARY_SHARE = 0.1  # Of the genes. By chance, 2.3% clearly go against any measure.
+MIN_LIFT = 0.5  # One read lifts a cell's logarithm well off zero, and a tissue's hardly at all.
 TASK_VALUES = 1 << 23
 MIN_TELLING_VALUES = 20  # Samples with fewer may be equal by chance.
 
@@ -155,10 +156,15 @@ def _detection_tells_depth(expression: Expression, survey: Survey, kind: Kind) -
     if kind == "other" and detected.std() < UNEVEN_DETECTION * detected.mean():
         return False
     values = some_genes(expression, survey)
-    z_scores = unit_length(1.0 * (values > values.min(1, keepdims=True))) * (
-        detected - detected.mean()
-    )
-    return bool((z_scores.sum(1) < -2 * detected.std()).mean() < MAX_CONTRARY_SHARE)
+    lifts = values - values.min(1, keepdims=True)
+    shown = lifts > 0
+    tied = shown.mean(1) <= 1 - TIED_SHARE
+    if not tied.any():
+        return False
+    if kind == "other" and np.median(lifts[tied].sum(1) / shown[tied].sum(1)) < MIN_LIFT:
+        return False
+    z_scores = (unit_length(1.0 * shown) * (detected - detected.mean())).sum(1) / detected.std()
+    return bool((z_scores < -2).mean() < MAX_CONTRARY_SHARE)
 
 
 def _are_scaled_cells(expression: Expression, survey: Survey) -> bool:
