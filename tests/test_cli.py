@@ -117,4 +117,4 @@ def test_an_install_with_no_writable_cache(tmp_path):
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], os.devnull)
     command = [sys.executable, "-m", "daskgrn", "demo"]
     done = subprocess.run(command, cwd=tmp_path, env=os.environ | nowhere, capture_output=True)
-    assert b"AUPRC" in done.stdout and not list(tmp_path.rglob("*.nbi"))
+    assert b"AUPRC" in done.stdout and not list(tmp_path.rglob("*.nbc"))

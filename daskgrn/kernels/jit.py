@@ -13,6 +13,8 @@ from typing import Any
 import numba
 import numba.extending
 
+from daskgrn.kernels.cache import KernelCache
+
 # Numba notices changes only in a kernel's own file. So a kernel may call its own file and this
 # package, whose digest becomes part of every cache file's name.
 _PRIMITIVES = hashlib.sha256(
@@ -23,9 +25,9 @@ _PRIMITIVES = hashlib.sha256(
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, and keep the result on disk if any cache folder is writable."""
     function.__qualname__ += f"_{_PRIMITIVES}"
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
-    with contextlib.suppress(RuntimeError):
-        dispatcher.enable_caching()
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    with contextlib.suppress(RuntimeError, OSError):
+        dispatcher._cache = KernelCache(function)  # What `enable_caching` does, with our class.
     return dispatcher
 
 
