@@ -87,7 +87,7 @@ def test_slurm(tmp_path, written):
         assert_only_tls(hosts, "node", hosts.open_ports("node") - slurm_ports)
         assert run.wait(300) == 0, log.read_text()
         written()
-        assert not list(tmp_path.glob(".daskgrn-keys-*"))
+        assert not list(tmp_path.glob(".daskgrn-*"))
 
 
 def start_cluster(hosts):

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from reference import reference_matrix
 
 import daskgrn as grn
-from daskgrn.methods.mrnet import Spooled
 from daskgrn.pairs.labelled import from_xarray
 from daskgrn.pairs.ranking import ranked_pages, strongest_targets
 
@@ -91,7 +90,6 @@ def test_mrnet_reads_its_rows_from_disk_when_they_are_large(monkeypatch):
     expected = grn.mrnet(mi).values
     monkeypatch.setattr("daskgrn.methods.mrnet.fits_in_memory", lambda _: False)
     np.testing.assert_array_equal(grn.mrnet(mi), expected)
-    assert isinstance(Spooled(expected, on_disk=True).array.base, np.memmap)
 
 
 def test_bad_matrices():

@@ -50,7 +50,7 @@ def test_the_command_writes_what_the_function_returns(tmp_path, counts):
 
 def test_a_failed_write_changes_nothing(tmp_path, monkeypatch):
     def disk_full(_, path):
-        path.write_text("half")
+        path.write(b"half")
         raise OSError("full")
 
     (tmp_path / "expression.tsv").write_text("old")

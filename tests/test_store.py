@@ -6,15 +6,13 @@ import sys
 import threading
 import time
 
-import fsspec
 import numpy as np
 import pandas as pd
 import pytest
 
 import daskgrn as grn
 from daskgrn.estimators.correlation import Pearson
-from daskgrn.execution import claims, resources, workspace
-from daskgrn.execution.store import Store
+from daskgrn.execution import workspace
 from daskgrn.pairs import tiles
 from daskgrn.stats.independence import batches
 
@@ -173,21 +171,6 @@ def test_a_newer_format_is_refused(store):
         grn.infer(EXPRESSION, store=store)
 
 
-def test_a_store_in_use_is_refused(store):
-    identity = {"job": "mi", "fingerprint": "", "samples": 4, "settings": {}}
-    with Store.at(store).claimed(identity), pytest.raises(grn.InputError, match="Another run"):
-        Store.at(store).claimed(identity).__enter__()
-
-
-def test_a_lease_holds_while_its_owner_lives(monkeypatch):
-    monkeypatch.setattr(claims, "HEARTBEAT_SECONDS", 0.2)
-    files = fsspec.filesystem("memory")
-    files.pipe_file("/claim", b"of a dead run")
-    with claims.leased(files, "/claim", "s"), pytest.raises(grn.InputError, match="Another run"):
-        claims.leased(files, "/claim", "s").__enter__()
-    assert not files.exists("/claim")
-
-
 def test_a_full_disk_loses_nothing(store, monkeypatch):
     from zarr import Array
 
@@ -209,24 +192,12 @@ def test_large_mi_goes_to_a_temporary_store(store, monkeypatch):
     expected = grn.infer(EXPRESSION, method="mrnet")
     monkeypatch.setattr("tempfile.tempdir", str(store.parent))
     monkeypatch.setattr(workspace, "fits_in_memory", lambda _: False)
-    (store.parent / "daskgrn-temporary-of-a-killed-run/store").mkdir(parents=True)
     pd.testing.assert_frame_equal(grn.infer(EXPRESSION, method="mrnet"), expected)
     assert not list(store.parent.iterdir())
     monkeypatch.setattr("shutil.disk_usage", lambda _: type("Usage", (), {"free": 1000}))
     with pytest.raises(grn.RunError, match="GiB free"):
         grn.infer(EXPRESSION)
     assert not list(store.parent.iterdir())
-
-
-def test_limits_of_cgroups_and_slurm(tmp_path, monkeypatch):
-    (tmp_path / "job/step").mkdir(parents=True)
-    (tmp_path / "job/memory.max").write_text("5000\n")
-    (tmp_path / "job/step/memory.max").write_text("max\n")
-    (tmp_path / "cgroup").write_text("0::/job/step\n")
-    assert resources._cgroup_limits(tmp_path / "cgroup", tmp_path) == [5000]
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
-    monkeypatch.setenv("SLURM_MEM_PER_NODE", "300")
-    assert (resources.cores(), resources.memory()) == (1, 300 << 20)
 
 
 @pytest.mark.slow

@@ -85,6 +85,10 @@ def _evaluate(as_json: bool, **options: Any) -> None:
 
 
 def _simulate(output: str, **options: Any) -> None:
+    from daskgrn.evaluation.simulator import FILES
+    from daskgrn.io.output import check_folder_destination
+
+    check_folder_destination(output, FILES)
     (simulation := grn.simulate(**options)).write(output)
     samples, genes = simulation.expression.shape
     log.info(

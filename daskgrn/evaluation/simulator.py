@@ -7,15 +7,15 @@ every gene, and the perturbation passes on to the gene's targets; measurement no
 
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from daskgrn.errors import InputError, check_integer, check_number
-from daskgrn.io.output import atomic_write
+from daskgrn.errors import check_integer, check_number
+from daskgrn.io.output import atomic_write, check_folder_destination, open_output
 from daskgrn.options import PathLike
 from daskgrn.seeds import generator
 
@@ -27,6 +27,7 @@ ACTIVATING_SHARE = 0.65
 PERTURBATION = 0.6
 DISPERSION = 0.2  # Of the negative binomial counts.
 DECIMALS = 4  # Few enough that the written file holds exactly the values in memory.
+FILES = ("expression.tsv", "gold.tsv", "tfs.txt")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,23 +40,18 @@ class Simulation:
 
     def write(self, folder: PathLike) -> None:
         """Write expression.tsv, gold.tsv and tfs.txt. Other files in the folder are kept."""
-        folder, names = Path(folder), ("expression.tsv", "gold.tsv", "tfs.txt")
-        if (folder.exists() and not folder.is_dir()) or any((folder / n).is_dir() for n in names):
-            raise InputError(f"Cannot write {', '.join(names)} into {folder}. Name a new folder.")
+        folder = check_folder_destination(folder, FILES)
         with ExitStack() as drafts:
-            try:
-                if not folder.exists():
-                    folder.parent.mkdir(parents=True, exist_ok=True)
-                    folder = drafts.enter_context(atomic_write(folder))
-                    folder.mkdir()
-                expression, gold, regulators = (
-                    drafts.enter_context(atomic_write(folder / name)) for name in names
-                )
-            except OSError as error:
-                raise InputError(f"Cannot write into {folder}: {error.strerror}.") from error
+            if not folder.exists():
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                folder = drafts.enter_context(atomic_write(folder))
+                folder.mkdir()
+            expression, gold, regulators = (
+                drafts.enter_context(open_output(folder / name)) for name in FILES
+            )
             _write_matrix(self.expression, expression)
             self.network.to_csv(gold, sep="\t", header=False, index=False)
-            regulators.write_text("".join(f"{name}\n" for name in self.regulators))
+            regulators.write("".join(f"{name}\n" for name in self.regulators).encode())
 
 
 def simulation(
@@ -129,8 +125,7 @@ def _sequence(values: np.ndarray, depth: float, random: np.random.Generator) -> 
     return counts
 
 
-def _write_matrix(expression: pd.DataFrame, path: Path) -> None:
+def _write_matrix(expression: pd.DataFrame, file: IO[bytes]) -> None:
     table = pa.table(list(expression.to_numpy().T), names=list(expression.columns))
-    with path.open("wb") as file:
-        file.write("\t".join(expression.columns).encode() + b"\n")
-        csv.write_csv(table, file, csv.WriteOptions(include_header=False, delimiter="\t"))
+    file.write("\t".join(expression.columns).encode() + b"\n")
+    csv.write_csv(table, file, csv.WriteOptions(include_header=False, delimiter="\t"))

@@ -1,72 +1,65 @@
-"""One run at a time in a store. A dead run's claim lapses by itself."""
+"""One run at a time in a store. A dead run's claim lapses by itself.
 
-import threading
+A claim is a file that its owner keeps rewriting, so it needs no locks, and no clocks need agree.
+"""
+
+import logging
+import random
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
-
-from filelock import FileLock, Timeout
 
 from daskgrn.errors import InputError
+from daskgrn.execution.owners import is_alive, new_owner, repeating
+from daskgrn.execution.storage import Folder
+
+log = logging.getLogger("daskgrn")
 
 HEARTBEAT_SECONDS = 2.0
 MISSED_BEATS = 5
-
-
-def _in_use(store: str) -> InputError:
-    return InputError(f"Another run is using {store}. Wait for it to end, or use another store.")
+SUFFIX = ".claim"
 
 
 @contextmanager
-def locked(path: str, store: str) -> Iterator[None]:
-    """On a file system: a lock that the operating system frees when its process ends."""
-    lock = FileLock(path, timeout=0)
+def claim(folder: Folder, within: str) -> Iterator[str]:
+    """Keep other runs out. Yields the claim's file, which is gone if another run takes over."""
+    ours = f"{within}/{new_owner()}{SUFFIX}"
+
+    def others() -> set[str]:
+        return {f"{within}/{n}" for n in folder.names(within) if n.endswith(SUFFIX)} - {ours}
+
+    def beat() -> None:
+        if folder.exists(ours):
+            folder.write(ours, str(time.time()).encode())
+
     try:
-        lock.acquire()
-    except Timeout:
-        raise _in_use(store) from None
-    try:
-        yield
+        while True:
+            for other in others():
+                _wait_out(folder, other)
+            folder.write(ours, b"new")
+            if not others():
+                break
+            folder.remove(ours)  # Two runs started together. The first to come back wins.
+            time.sleep(random.SystemRandom().uniform(0, HEARTBEAT_SECONDS / 2))
+        with repeating(beat, HEARTBEAT_SECONDS):
+            yield ours
     finally:
-        lock.release()
+        with suppress(Exception):  # It lapses anyway, and the run's own error matters more.
+            folder.remove(ours)
 
 
-@contextmanager
-def leased(files: Any, path: str, store: str) -> Iterator[None]:
-    """In an object store: a file that its owner keeps rewriting, so no clocks need agree."""
-    owner, done = uuid.uuid4().hex, threading.Event()
-
-    def read() -> bytes:
-        try:
-            return files.cat_file(path)
-        except FileNotFoundError:
-            return b""
-
-    def write() -> None:
-        files.pipe_file(path, f"{owner} {time.time()}".encode())
-
-    def keep_writing() -> None:
-        while not done.wait(HEARTBEAT_SECONDS):
-            with suppress(OSError):  # The run's own writes report a lasting fault.
-                write()
-
-    found = read()
-    for _ in range(MISSED_BEATS if found else 0):
-        time.sleep(HEARTBEAT_SECONDS)
-        if read() not in (found, b""):
-            raise _in_use(store)
-    write()
-    time.sleep(HEARTBEAT_SECONDS / 4)  # Of two runs that start together, the later write wins.
-    if not read().startswith(owner.encode()):
-        raise _in_use(store)
-    heart = threading.Thread(target=keep_writing, daemon=True)
-    heart.start()
-    try:
-        yield
-    finally:
-        done.set()
-        heart.join()
-        with suppress(OSError):
-            files.rm_file(path)
+def _wait_out(folder: Folder, other: str) -> None:
+    """Remove a dead run's claim, and refuse to go on beside a live one."""
+    alive = is_alive(other.rsplit("/", 1)[-1].removesuffix(SUFFIX))
+    if alive is None and (first := folder.read(other)) is not None:
+        log.info("Checking whether another run still uses %s.", folder.url)
+        for _ in range(4 * MISSED_BEATS):
+            time.sleep(HEARTBEAT_SECONDS / 4)
+            if (latest := folder.read(other)) != first:
+                alive = latest is not None
+                break
+    if alive:
+        raise InputError(
+            f"Another run is using {folder.url}. Wait for it to end, or use another store."
+        )
+    folder.remove(other)

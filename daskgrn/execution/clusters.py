@@ -14,8 +14,6 @@ import dask
 from daskgrn.errors import InputError
 from daskgrn.execution.resources import local_cores, memory
 
-log = logging.getLogger("daskgrn")
-
 SCHEDULER_FILE_PATIENCE_SECONDS = 30
 _WORKER_SETTINGS = {
     # Dask has its workers return all freed memory at once, so each tile would fault it in again.
@@ -53,10 +51,7 @@ def chosen_scheduler(
                 client = Client(address)
             except (OSError, ValueError, TypeError, RuntimeError) as error:
                 raise InputError(f"Cannot use the scheduler at {address}: {error}") from error
-        stack.enter_context(client)
-        if not client.nthreads():
-            log.info("Waiting for a worker to join.")
-            client.wait_for_workers(1)
+        stack.enter_context(client)  # No wait for workers: an adaptive cluster needs tasks first.
         yield
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from daskgrn.execution.resources import active_client, cores, local_cores, memory
+from daskgrn.execution.resources import active_client, cores, job_memory
 
 TASK_SECONDS = 0.5  # Little is lost in a crash, and Ctrl-C answers soon.
 SHORTEST_TASK_SECONDS = 0.005  # Below this, scheduling costs more than sharing the work saves.
@@ -15,7 +15,7 @@ def task_bytes() -> int:
     """What one of a task's inputs may take. Several are alive in each thread."""
     if active_client():
         return 512 << 20
-    return min(64 << 20, memory() // (12 * local_cores()))
+    return min(64 << 20, job_memory() // (12 * cores()))
 
 
 def tile_shape(

@@ -1,10 +1,11 @@
 """The cores and memory that this run may use."""
 
+import math
 import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,26 +15,48 @@ import psutil
 from dask.system import CPU_COUNT
 from threadpoolctl import ThreadpoolController
 
-_thread = threading.local()
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+_thread = threading.local()  # `share`: the threads and bytes of the job that runs in this task.
+_turns: dict[int, threading.Semaphore] = {}  # By the number of jobs that may run at once.
 
 
 @contextmanager
-def within_task() -> Iterator[None]:
-    """Graphs run here use this thread alone, so that a whole small job can be one task."""
-    _thread.within_task = True
-    try:
-        yield
-    finally:
-        _thread.within_task = False
+def within_task(needed: int) -> Iterator[None]:
+    """Run a whole job, which needs this many bytes, as one task.
+
+    Only as many run at once as fit in the process's memory, and they divide its threads.
+    """
+    outer = getattr(_thread, "share", None)
+    threads, total = outer or _worker_resources() or (local_cores(), memory())
+    each = math.ceil(threads / max(total // needed, 1))
+    jobs = threads // each
+    with nullcontext() if outer else _turns.setdefault(jobs, threading.Semaphore(jobs)):
+        _thread.share = outer or (each, total // jobs)
+        try:
+            yield
+        finally:
+            _thread.share = outer
 
 
 def is_within_task() -> bool:
     """Also in a user's task on a cluster, which would deadlock if it waited for other tasks."""
+    return _share() is not None
+
+
+def _share() -> tuple[int, int] | None:
+    if (share := getattr(_thread, "share", None)) or not (worker := _worker_resources()):
+        return share
+    return 1, worker[1] // worker[0]
+
+
+def _worker_resources() -> tuple[int, int] | None:
+    """The threads and bytes of the cluster's worker that runs this task, if one does."""
     if "distributed" in sys.modules:
         with suppress(ValueError):
-            sys.modules["distributed"].get_worker()
-            return True
-    return getattr(_thread, "within_task", False)
+            worker = sys.modules["distributed"].get_worker()
+            return worker.state.nthreads, min(worker.memory_manager.memory_limit or 2**63, memory())
+    return None
 
 
 class _BlasLimit:
@@ -90,20 +113,21 @@ def active_client() -> Any:
 def local_cores() -> int:
     """Dask's setting if there is one, else what affinity, cgroups and SLURM allow."""
     granted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
-    return dask.config.get("num_workers", None) or min(CPU_COUNT, int(granted or CPU_COUNT))
+    limits = [CPU_COUNT, int(granted or CPU_COUNT), *_cgroup_cores()]
+    return dask.config.get("num_workers", None) or min(limits)
 
 
 def cores() -> int:
     """The threads that will run tasks, here or on the cluster."""
-    if is_within_task():
-        return 1
+    if share := _share():
+        return share[0]
     client = active_client()
     return max(1, sum(client.nthreads().values())) if client else local_cores()
 
 
 def memory() -> int:
     """The bytes that this process may use: the least of the machine, cgroups and SLURM."""
-    limits = [psutil.virtual_memory().total, *_cgroup_limits()]
+    limits = [psutil.virtual_memory().total, *_cgroup_memory()]
     if per_node := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
         limits.append(per_node << 20)
     if per_core := int(os.environ.get("SLURM_MEM_PER_CPU", 0)):
@@ -111,18 +135,33 @@ def memory() -> int:
     return min(limits)
 
 
-def _cgroup_limits(
-    membership: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")
-) -> list[int]:
-    """A batch job's limit sits on an ancestor of its own group, so all of them are read."""
-    files = []
-    for line in membership.read_text().splitlines() if membership.exists() else []:
+def job_memory() -> int:
+    """The bytes to plan for: less than `memory()` if other jobs run beside this one."""
+    return share[1] if (share := _share()) else memory()
+
+
+def _cgroup_memory() -> list[int]:
+    return [limit for (limit,) in _cgroup_limits("memory", "max", "limit_in_bytes")]
+
+
+def _cgroup_cores() -> list[int]:
+    quotas = _cgroup_limits("cpu", "max", "cfs_quota_us", "cfs_period_us")
+    return [math.ceil(quota / period) for quota, period in quotas]
+
+
+@cache
+def _cgroup_limits(controller: str, v2_file: str, *v1_files: str) -> list[list[int]]:
+    """The numbers in these files, for each group with a limit. A job's may sit on any ancestor."""
+    limits = []
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []:
         _, controllers, name = line.split(":", 2)
+        if controllers and controller not in controllers.split(","):
+            continue
+        root, files = (_CGROUPS / controller, v1_files) if controllers else (_CGROUPS, (v2_file,))
         group = Path(name.lstrip("/"))
         for level in (group, *group.parents):
-            if not controllers:
-                files.append(root / level / "memory.max")
-            elif "memory" in controllers.split(","):
-                files.append(root / "memory" / level / "memory.limit_in_bytes")
-    texts = [file.read_text().strip() for file in files if os.access(file, os.R_OK)]
-    return [int(text) for text in texts if text.isdigit()]
+            with suppress(OSError):
+                texts = [(root / level / f"{controller}.{file}").read_text() for file in files]
+                if all(map(str.isdigit, words := " ".join(texts).split())):  # Not "max" or −1.
+                    limits.append([int(word) for word in words])
+    return [numbers for numbers in limits if numbers]

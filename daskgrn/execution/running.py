@@ -2,8 +2,9 @@
 
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import dask
@@ -13,8 +14,8 @@ from dask.callbacks import Callback
 from daskgrn.errors import RunError
 from daskgrn.execution.lazy import Graph, Lazy, as_graph, external, is_long, shared
 from daskgrn.execution.progress import progress
-from daskgrn.execution.resources import active_client, is_within_task, local_cores
-from daskgrn.execution.workers import check_versions
+from daskgrn.execution.resources import active_client, cores, is_within_task, local_cores
+from daskgrn.execution.workers import check_versions, watching_workers
 
 RETRIES = 2
 
@@ -24,7 +25,10 @@ _run = threading.local()  # In a pool's threads: the event that marks the end of
 def compute(values: Sequence[Lazy], label: str) -> list[Any]:
     """Their results, with progress shown under `label`."""
     results, client = _start(values, label), active_client()
-    return client.gather(results) if client else results
+    if not client:
+        return results
+    with _waiting_for(client, results):  # A lost worker's results are computed again.
+        return client.gather(results)
 
 
 def persist(values: Sequence[Lazy], label: str) -> list[Lazy]:
@@ -68,29 +72,48 @@ def _in_this_task(graph: Graph, keys: list[Any]) -> list[Any]:
         if (ended := getattr(_run, "ended", None)) and ended.is_set():
             raise CancelledError
 
-    return list(dask.get(graph, keys, callbacks=[(None, None, stop_if_ended, None, None)]))
+    callbacks = [(None, None, stop_if_ended, None, None)]
+    if (threads := cores()) == 1:
+        return list(dask.get(graph, keys, callbacks=callbacks))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(dask.threaded.get(graph, keys, callbacks=callbacks, pool=pool))
 
 
 def _on_cluster(client: Any, graph: Graph, keys: list[Any], label: str) -> list[Any]:
-    from distributed import KilledWorker, as_completed
+    from distributed import as_completed
 
     check_versions(client)
     with warnings.catch_warnings():
         # Inputs travel in the graph on purpose: scattered data would die with its worker.
         warnings.filterwarnings("ignore", "Sending large graph")
         futures = client.get(graph, keys, sync=False, retries=RETRIES)
+    with _waiting_for(client, futures), progress(label, len(futures)) as advance:
+        for future in as_completed(futures, loop=client.loop):
+            if future.status in ("error", "cancelled"):
+                future.result()
+            advance()
+    return futures
+
+
+@contextmanager
+def _waiting_for(client: Any, futures: list[Any]) -> Iterator[None]:
+    """Report the cluster's own troubles, and cancel the work if the wait fails."""
+    from distributed import KilledWorker
+
     try:
-        with progress(label, len(futures)) as advance:
-            for future in as_completed(futures, loop=client.loop):
-                if future.status in ("error", "cancelled"):
-                    future.result()
-                advance()
+        with watching_workers(client):
+            yield
     except BaseException as error:
-        client.cancel(futures)
+        if client.status == "running":
+            client.cancel(futures)
+        elif isinstance(error, Exception):
+            raise RunError(
+                "The connection to the scheduler was lost. Start the cluster and run the same "
+                "command again: work in a `store` is kept."
+            ) from error
         if isinstance(error, KilledWorker):
             raise RunError(
                 f"The task {error.task} killed every worker that tried it. "
                 "Give the workers more memory, or fewer threads each."
             ) from error
         raise
-    return futures

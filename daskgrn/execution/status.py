@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from daskgrn.errors import aligned
-from daskgrn.execution.store import PLAN, WORK, Store
+from daskgrn.execution.journal import Journal
+from daskgrn.execution.store import DIMENSIONS, PLAN, WORK, Store
 
 
 @dataclass(frozen=True, repr=False)
@@ -13,32 +14,40 @@ class StoreStatus:
 
     header: dict[str, Any]  # Format and package versions, job, fingerprint and settings.
     pieces: dict[str, tuple[int, int]]  # For each stage begun: how many are whole, of how many.
+    damaged: tuple[str, ...] = ()  # What else is missing or damaged, such as the genes' names.
+    finished: bool = True  # Whether the last run reached its end.
 
     @property
     def complete(self) -> bool:
-        return bool(self.pieces) and all(done == total for done, total in self.pieces.values())
+        whole = all(done == total for done, total in self.pieces.values()) and not self.damaged
+        return bool(self.pieces) and whole and self.finished
 
     def __repr__(self) -> str:
         about = {name.replace("_", " "): value for name, value in self.header.items()}
         about["settings"] = ", ".join(f"{k} {v}" for k, v in self.header["settings"].items())
         for name, (done, total) in self.pieces.items():
             about[name] = f"{done:,} of {total:,} pieces done and verified"
+        if self.damaged:
+            about["missing or damaged"] = ", ".join(self.damaged)
+        if not self.finished:
+            about["last run"] = "has not finished"
         about["state"] = "complete" if self.complete else "incomplete: run the same command again"
         return aligned(about)
 
 
 def status_of(opened: Store) -> StoreStatus:
-    header, pieces = opened.header(), {}
-    listed = opened.files.glob(f"{opened.url}/{WORK}/*")
-    stages = sorted(path.rstrip("/").rsplit("/", 1)[-1] for path in listed)
-    for name in ("mi", *(f"{WORK}/{stage}" for stage in stages if "." not in stage)):
-        stage = name.removeprefix(f"{WORK}/")
-        if stage == "claim":
-            continue
-        if matrix := opened.matrix(name):
+    header, journal, pieces, damaged = opened.header(), Journal(opened), {}, []
+    has_mi = header["job"] == "mi"
+    for stage in ["mi"] * has_mi + sorted(journal.stages - {"mi"}):
+        if matrix := opened.matrix(stage if stage == "mi" else f"{WORK}/{stage}"):
             total = matrix.array.nchunks
             pieces[stage] = total - len(matrix.missing(f"Verifying {stage}")), total
         elif plan := opened.load_part(f"{stage}/{PLAN}"):
             total = int(plan["parts"])
             pieces[stage] = sum(bool(opened.load_part(f"{stage}/{i}")) for i in range(total)), total
-    return StoreStatus(header, pieces)
+        elif not opened.load_part(stage):
+            damaged.append(stage)
+    damaged += [
+        f"{axis} names" for axis in DIMENSIONS * has_mi if not opened.load_labels(axis).size
+    ]
+    return StoreStatus(header, pieces, tuple(damaged), journal.finished)

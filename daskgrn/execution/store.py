@@ -1,19 +1,20 @@
 """A run's store: a zarr group of finished matrices and parts, on disk or at an fsspec URL.
 
-Every chunk and part carries a checksum. One that is missing or fails it counts as not done.
+Every piece has a checksum of its content, its place and the store's header. One that is missing
+or fails it counts as not done. Format 1 has only the checksums of zarr and zip, of the content.
 """
 
-import errno
+import hashlib
 import io
 import json
 import os
 import shutil
-import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import fsspec
@@ -21,19 +22,33 @@ import numpy as np
 from fsspec.implementations.local import LocalFileSystem
 
 from daskgrn.errors import InputError, RunError
-from daskgrn.execution.claims import leased, locked
+from daskgrn.execution import claims
 from daskgrn.execution.grid import Grid, even_chunks
 from daskgrn.execution.lazy import task, view
 from daskgrn.execution.running import compute
+from daskgrn.execution.storage import (
+    ZARR_FORMAT,
+    Folder,
+    create_array,
+    with_storage_errors,
+    write_labels,
+)
+from daskgrn.execution.workers import cannot_see
 from daskgrn.options import PathLike
 from daskgrn.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WORK = "work"  # The subgroup for all but the result, so that xarray opens the root cleanly.
+CHECKSUMS = "checksums"  # Within WORK. A zarr chunk has no room for ours, so they lie apart.
 PLAN = "plan"  # The part that counts the others of its name.
+DIMENSIONS = ("regulator", "target")
 
 # Empty samples at the end can leave the fingerprint as it is. Stores of 0.1.0 lack their number.
 _DATA = ("fingerprint", "samples")
+_METADATA = "zarr.json"
+_GROUP = json.dumps({"zarr_format": ZARR_FORMAT, "node_type": "group"}).encode()
+_DAMAGE = (FileNotFoundError, ValueError, LookupError, TypeError, RuntimeError)  # From zarr.
+_CHECKSUM_BYTES = 16
 
 Part = dict[str, np.ndarray]
 
@@ -42,21 +57,11 @@ def _as_json(setting: Any) -> Any:
     return setting.tolist() if isinstance(setting, np.generic | np.ndarray) else repr(setting)
 
 
-def write_labels(group: str, dimension: str, names: np.ndarray) -> None:
-    """Names along a dimension, where xarray finds them."""
-    import zarr
-
-    layout: dict[str, Any] = {"shape": names.shape, "chunks": names.shape, "dtype": str}
-    layout["compressors"] = zarr.codecs.ZstdCodec(), zarr.codecs.Crc32cCodec()
-    array = zarr.create_array(
-        group, name=dimension, dimension_names=[dimension], overwrite=True, **layout
-    )
-    array[:] = names
-
-
 @dataclass(frozen=True)
 class Store:
-    url: str
+    folder: Folder
+    claim: str | None = None  # This run's. Only now does it exist, so no namesake holds it.
+    temporary: bool = False  # Private to one process: it has no header, and format 1's checksums.
 
     @classmethod
     def at(cls, place: PathLike) -> "Store":
@@ -64,58 +69,49 @@ class Store:
             files, path = fsspec.url_to_fs(os.fspath(place))
         except (ImportError, ValueError) as error:
             raise InputError(f"Cannot use {place} as a store: {error}") from error
-        return cls(path if isinstance(files, LocalFileSystem) else os.fspath(place).rstrip("/"))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Store, (self.url,)  # Each worker connects with its own credentials.
-
-    @cached_property
-    def files(self) -> Any:
-        return fsspec.url_to_fs(self.url, use_listings_cache=False)[0]
+        is_local = isinstance(files, LocalFileSystem)
+        return cls(Folder(path if is_local else os.fspath(place).rstrip("/")))
 
     @property
-    def is_local(self) -> bool:
-        return isinstance(self.files, LocalFileSystem)
+    def url(self) -> str:
+        return self.folder.url
 
     def header(self) -> dict[str, Any]:
         """What the store was made from. Anything but a run's store is refused."""
+        content = self.folder.read(_METADATA)
         try:
-            header = json.loads(self.files.cat_file(f"{self.url}/zarr.json"))["attributes"][
-                "daskgrn"
-            ]
-            version, _ = header["format_version"], header["job"]
-        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-            raise InputError(f"{self.url} is not the store of a daskgrn run.") from None
+            header = json.loads(content or b"")["attributes"]["daskgrn"]
+            version, *_ = int(header["format_version"]), header["job"], header["settings"].items()
+        except (ValueError, KeyError, TypeError, AttributeError):
+            damaged = "" if content is None else f", or its {_METADATA} is damaged"
+            raise InputError(f"{self.url} is not the store of a daskgrn run{damaged}.") from None
         if version > FORMAT_VERSION:
             raise InputError(f"{self.url} has format version {version}. Upgrade daskgrn to use it.")
         return header
 
     @contextmanager
-    def claimed(self, identity: Mapping[str, Any]) -> Iterator[None]:
+    def claimed(self, identity: Mapping[str, Any]) -> Iterator["Store"]:
         """Create the store or check that it is this run's, and keep other runs out."""
         import zarr  # Slow to import, and most runs have no store.
 
         identity = json.loads(json.dumps(identity, default=_as_json))
         self._is_new(identity)  # Before the claim too, which would write into a stranger's folder.
-        claim = f"{self.url}/{WORK}/claim"
-        if self.is_local:
-            try:
-                self.files.makedirs(f"{self.url}/{WORK}", exist_ok=True)
-            except OSError as error:
-                raise InputError(f"Cannot write to {self.url}: {error.strerror}.") from error
-        with locked(claim, self.url) if self.is_local else leased(self.files, claim, self.url):
-            if self._is_new(identity):
-                header = {"format_version": FORMAT_VERSION, "package_version": __version__}
-                zarr.create_group(self.url, attributes={"daskgrn": header | identity})
-            yield
+        with claims.claim(self.folder, WORK) as claim:
+            with with_storage_errors(self.url):
+                if self._is_new(identity):
+                    header = {"format_version": FORMAT_VERSION, "package_version": __version__}
+                    attributes = {"daskgrn": header | identity}
+                    zarr.create_group(self.url, zarr_format=ZARR_FORMAT, attributes=attributes)
+                for draft in Path(self.url).rglob("*.partial") if self.folder.is_local else ():
+                    draft.unlink()  # Zarr's, of a run that was killed.
+            self.folder.write(f"{WORK}/{_METADATA}", _GROUP)
+            yield replace(self, claim=claim)
 
     def _is_new(self, identity: dict[str, Any]) -> bool:
-        if not self.files.isfile(self.url) and not self.files.exists(f"{self.url}/zarr.json"):
-            # A run that died before it wrote its header leaves no more than these.
-            paths = self.files.find(self.url, maxdepth=2, withdirs=True)
-            names = {path.rsplit("/", 1)[-1] for path in paths} - {self.url.rsplit("/", 1)[-1]}
-            if all(name in (WORK, "claim") or name.endswith(".partial") for name in names):
-                return True
+        # A run that died before it wrote its header leaves no more than these.
+        names = {*self.folder.names(), *self.folder.names(WORK)} - {WORK, "claim"}
+        if all(name.endswith((claims.SUFFIX, ".partial")) for name in names):
+            return True
         header = self.header()
         if header["job"] != identity["job"]:
             found = f"by {header['job']}, not {identity['job']}"
@@ -131,32 +127,75 @@ class Store:
             return False
         raise InputError(f"{self.url} was made {found}. Use another store, or delete that one.")
 
-    def matrix(self, name: str) -> "StoredMatrix | None":
+    def check_access(self) -> None:
+        """Refuse a worker that does not see this store, or a run that has lost its claim."""
+        if self.temporary or self.folder.exists(self.claim or _METADATA):
+            return
+        raise cannot_see(self.url, ", or another run has taken it over" if self.claim else "")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self.check_access()
+        with with_storage_errors(self.url):
+            yield
+
+    @cached_property
+    def _salt(self) -> bytes | None:
+        """What ties a checksum to this store. None if it has only those of format 1."""
+        if self.temporary or (header := self.header())["format_version"] == 1:
+            return None
+        return json.dumps([header.get(key) for key in ("job", *_DATA, "settings")]).encode()
+
+    def _checksum(self, name: str, content: bytes) -> bytes:
+        if self._salt is None:
+            return b""
+        digest = hashlib.sha256(b"\0".join([self._salt, name.encode(), content])).digest()
+        return digest[:_CHECKSUM_BYTES]
+
+    def save_checksum(self, name: str, content: bytes) -> None:
+        if checksum := self._checksum(name, content):
+            self.folder.write(f"{WORK}/{CHECKSUMS}/{name}", checksum)
+
+    def has_checksum(self, name: str, content: bytes) -> bool:
+        checksum = self._checksum(name, content)
+        return not checksum or checksum == self.folder.read(f"{WORK}/{CHECKSUMS}/{name}")
+
+    def _array(self, name: str) -> Any:
+        """None if it is missing, or its metadata is damaged."""
         import zarr
 
-        try:
-            return StoredMatrix(zarr.open_array(self.url, path=name, mode="r+"), self.url, name)
-        except (FileNotFoundError, ValueError):
-            return None
+        metadata = self.folder.read(f"{name}/{_METADATA}")
+        if metadata and self.has_checksum(f"{name}/metadata", metadata):
+            with with_storage_errors(self.url), suppress(*_DAMAGE):
+                return zarr.open_array(self.url, path=name, mode="r+", zarr_format=ZARR_FORMAT)
+        return None
+
+    def _save_metadata_checksum(self, name: str) -> None:
+        self.save_checksum(f"{name}/metadata", self.folder.read(f"{name}/{_METADATA}") or b"")
+
+    def matrix(self, name: str) -> "StoredMatrix | None":
+        array = self._array(name)
+        return None if array is None else StoredMatrix(array, self, name)
 
     def create_matrix(self, name: str, like: Grid) -> "StoredMatrix":
-        import zarr
+        from zarr.codecs import Crc32cCodec
 
-        array = zarr.create_array(
-            self.url,
-            name=name,
-            shape=like.shape,
-            chunks=(like.chunks[0][0], like.chunks[1][0]),
-            dtype=like.dtype,
-            fill_value=np.nan,  # No block is ever NaN, so none passes for one not yet written.
-            compressors=zarr.codecs.Crc32cCodec(),  # Compression saves little here, and is slow.
-            dimension_names=("regulator", "target"),
-            overwrite=True,
-        )
-        return StoredMatrix(array, self.url, name)
+        with self.writing():
+            array = create_array(
+                self.url,
+                name,
+                shape=like.shape,
+                chunks=(like.chunks[0][0], like.chunks[1][0]),
+                dtype=like.dtype,
+                fill_value=np.nan,  # No block is ever NaN, so none passes for one not yet written.
+                compressors=Crc32cCodec(),  # Compression saves little here, and is slow.
+                dimension_names=DIMENSIONS,
+            )
+        self._save_metadata_checksum(name)
+        return StoredMatrix(array, self, name)
 
     def check_space(self, needed: int) -> None:
-        if self.is_local and (free := shutil.disk_usage(self.url).free) < needed:
+        if self.folder.is_local and (free := shutil.disk_usage(self.url).free) < needed:
             raise RunError(
                 f"{self.url} needs {needed / 2**30:.2f} GiB more, and its disk has "
                 f"{free / 2**30:.2f} GiB free. Free some space, or put the store elsewhere "
@@ -165,64 +204,44 @@ class Store:
 
     def load_labels(self, dimension: str) -> np.ndarray:
         """Empty if they are missing or damaged."""
-        import zarr
-
-        try:
-            names = np.asarray(zarr.open_array(self.url, path=dimension, mode="r")[:]).astype(
-                object
-            )
-        except (FileNotFoundError, ValueError, RuntimeError):
-            return np.empty(0, object)
-        return names if names.any() else names[:0]
+        array, names = self._array(dimension), np.empty(0, object)
+        with with_storage_errors(self.url), suppress(*_DAMAGE):
+            names = names if array is None else np.asarray(array[:]).astype(object)
+        whole = names.any() and self.has_checksum(f"{dimension}/names", _as_bytes(names))
+        return names if whole else names[:0]
 
     def save_labels(self, dimension: str, names: np.ndarray) -> None:
         if not np.array_equal(self.load_labels(dimension), names):
             with self.writing():
                 write_labels(self.url, dimension, names)
+            self._save_metadata_checksum(dimension)
+            self.save_checksum(f"{dimension}/names", _as_bytes(names))
 
     def load_part(self, name: str) -> Part | None:
-        try:
-            with np.load(io.BytesIO(self.files.cat_file(f"{self.url}/{WORK}/{name}.npz"))) as part:
-                return dict(part)
-        except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError):
-            return None
+        content = self.folder.read(f"{WORK}/{name}.npz") or b""
+        packed = content if self._salt is None else content[:-_CHECKSUM_BYTES]
+        if content[len(packed) :] == self._checksum(name, packed):
+            with suppress(Exception):  # Zip and NumPy fail in many ways, and NumPy may stop short.
+                if not zipfile.ZipFile(io.BytesIO(packed)).testzip():
+                    return dict(np.load(io.BytesIO(packed)))
+        return None
 
     def save_part(self, name: str, part: Part) -> Part:
-        packed, path = io.BytesIO(), f"{self.url}/{WORK}/{name}.npz"
-        np.savez(packed, allow_pickle=False, **part)
+        np.savez(file := io.BytesIO(), allow_pickle=False, **part)
         with self.writing():
-            if self.is_local:
-                self.files.makedirs(path.rsplit("/", 1)[0], exist_ok=True)
-            self.files.pipe_file(path, packed.getvalue())
+            packed = file.getvalue()
+            self.folder.write(f"{WORK}/{name}.npz", packed + self._checksum(name, packed))
         return part
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            raise RunError(
-                f"The disk that holds {self.url} is full. Free some space and run the same "
-                "command again: work in a `store` is kept."
-            ) from error
 
-    @contextmanager
-    def probe(self) -> Iterator[str]:
-        """A file that exists only now, which a mere namesake of this store cannot hold."""
-        path = f"{self.url}/{WORK}/probe-{uuid.uuid4().hex}"
-        self.files.pipe_file(path, b"probe")
-        try:
-            yield path
-        finally:
-            self.files.rm_file(path)
+def _as_bytes(names: np.ndarray) -> bytes:
+    return json.dumps([str(name) for name in names]).encode()
 
 
 @dataclass(frozen=True)
 class StoredMatrix:
     array: Any
-    url: str
+    store: Store
     name: str
 
     def grid(self) -> Grid:
@@ -232,7 +251,7 @@ class StoredMatrix:
     def read(self, i: int, j: int) -> np.ndarray:
         if (block := self._try_reading(i, j)) is None:
             raise InputError(
-                f"Chunk {i}/{j} of {self.url}/{self.name} is missing or damaged. "
+                f"Chunk {i}/{j} of {self.store.url}/{self.name} is missing or damaged. "
                 "Run the command that made the store again, to compute it."
             )
         return block
@@ -241,15 +260,24 @@ class StoredMatrix:
         return self._try_reading(i, j) is not None
 
     def _try_reading(self, i: int, j: int) -> np.ndarray | None:
-        try:
+        block: Any = None
+        with with_storage_errors(self.store.url), suppress(FileNotFoundError, ValueError):
             block = self.array.get_block_selection((i, j))
-        except ValueError:  # The checksum failed.
-            return None
-        return None if np.isnan(block[0, 0]) else block
+        written = block is not None and not np.isnan(block[0, 0])
+        if written and self.store.has_checksum(*self._described(i, j, block)):
+            return block
+        self.store.check_access()
+        return None
 
     def write(self, i: int, j: int, block: np.ndarray) -> None:
-        with Store(self.url).writing():
+        with self.store.writing():
             self.array.set_block_selection((i, j), block)
+        self.store.save_checksum(*self._described(i, j, block))
+
+    def _described(self, i: int, j: int, block: np.ndarray) -> tuple[str, bytes]:
+        """Zarr's checksum finds damage. Sums of rows tell blocks apart, faster than a hash."""
+        bits = np.ascontiguousarray(block, self.array.dtype).view(np.uint32)
+        return f"{self.name}/{i}.{j}", bits.sum(1, np.uint32).tobytes()
 
     def missing(self, label: str) -> list[tuple[int, int]]:
         """The blocks that are not there whole."""

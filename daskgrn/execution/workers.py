@@ -1,11 +1,25 @@
-"""Checks of a cluster's workers, made before any work is sent to them."""
+"""Checks of a cluster's workers."""
 
+import logging
+import platform
+import time
+from contextlib import AbstractContextManager
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from daskgrn.errors import InputError, first_few
+from daskgrn.execution.owners import repeating
+from daskgrn.execution.progress import LONGEST_SILENCE_SECONDS
 from daskgrn.execution.resources import active_client
 from daskgrn.version import __version__
+
+log = logging.getLogger("daskgrn")
+
+WATCH_SECONDS = 2.0
+_SHARE_IT = (
+    "Put it on a file system that all workers mount at the same path, or at a URL such as "
+    "s3://bucket/run.zarr, with credentials on each."
+)
 
 _versions: WeakKeyDictionary[Any, dict[str, str]] = WeakKeyDictionary()  # Of each client's workers.
 
@@ -40,17 +54,34 @@ def check_visible(path: str, store: str) -> None:
     if blind := [
         worker for worker, sees in client.run(_sees, path, on_error="ignore").items() if not sees
     ]:
-        raise InputError(
-            f"These workers cannot see {store}: {first_few(blind)}. Put it on a file system that "
-            "all of them mount at the same path, or at a URL such as s3://bucket/run.zarr."
-        )
+        raise InputError(f"These workers cannot see {store}: {first_few(blind)}. {_SHARE_IT}")
+
+
+def cannot_see(store: str, alternative: str = "") -> InputError:
+    """For a task to raise, since its worker may have joined after `check_visible`."""
+    return InputError(f"The host {platform.node()} cannot see {store}{alternative}. {_SHARE_IT}")
 
 
 def _sees(path: str) -> bool:
     import fsspec
 
     try:
-        with fsspec.open(path) as file:
-            return bool(file.read(1))
+        files, path = fsspec.url_to_fs(path, use_listings_cache=False)
+        return files.isfile(path)
     except Exception:  # Each file system has errors of its own, for credentials and the like.
         return False
+
+
+def watching_workers(client: Any) -> AbstractContextManager[None]:
+    """Say so while there is no worker. The run waits, since one may be in a batch queue."""
+    due = 0.0
+
+    def look() -> None:
+        nonlocal due
+        if client.nthreads():
+            due = 0
+        elif time.monotonic() >= due:
+            due = time.monotonic() + LONGEST_SILENCE_SECONDS
+            log.warning("The cluster has no workers. The run goes on when one joins.")
+
+    return repeating(look, WATCH_SECONDS)

@@ -2,32 +2,37 @@
 
 import hashlib
 import logging
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 
-from daskgrn.errors import InputError
-from daskgrn.execution.claims import locked
 from daskgrn.execution.grid import Grid
+from daskgrn.execution.journal import Journal
 from daskgrn.execution.lazy import Lazy, task
-from daskgrn.execution.resources import active_client, memory
+from daskgrn.execution.resources import active_client, job_memory
 from daskgrn.execution.running import compute, persist
+from daskgrn.execution.scratch import scratch_folder
+from daskgrn.execution.storage import Folder
 from daskgrn.execution.store import PLAN, Part, Store
 from daskgrn.execution.workers import check_visible
 from daskgrn.options import PathLike
 
 log = logging.getLogger("daskgrn")
 
-_TEMPORARY = "daskgrn-temporary-"
+_LARGEST_IN_MEMORY = 384 << 20
+_ROOM_PER_MATRIX = 8
+_SMALLEST_JOB = 64 << 20
 
 
 def fits_in_memory(size: int) -> bool:
-    return size <= min(384 << 20, memory() // 8)
+    return size <= min(_LARGEST_IN_MEMORY, job_memory() // _ROOM_PER_MATRIX)
+
+
+def working_bytes(size: int) -> int:
+    """The memory in which a job runs at full speed, if its matrices have this size."""
+    return _SMALLEST_JOB + _ROOM_PER_MATRIX * min(size, _LARGEST_IN_MEMORY)
 
 
 def work_name(prefix: str, key: str) -> str:
@@ -40,13 +45,16 @@ class Workspace:
 
     def __init__(self, store: Store | None = None) -> None:
         self.store, self.cleanup = store, ExitStack()
+        self.journal = Journal(store) if store else None
 
     def persist(self, name: str, grid: Grid, label: str) -> Grid:
         """Compute a matrix once, for several passes to read."""
-        if self.store:
-            return _persist_in(self.store, name, grid, label)
+        if journal := self.journal:
+            journal.begin(name)
+            return _persist_in(journal.store, name, grid, label)
         if not active_client() and not fits_in_memory(grid.nbytes):  # Workers spill by themselves.
-            return _persist_in(self.cleanup.enter_context(_temporary_store()), name, grid, label)
+            folder = Folder(str(self.cleanup.enter_context(scratch_folder())))
+            return _persist_in(Store(folder, temporary=True), name, grid, label)
         blocks = [task(np.ascontiguousarray, grid.block(*index)) for index in grid.indices()]
         kept = dict(zip(grid.indices(), persist(blocks, label), strict=True))
         return Grid(grid.chunks, grid.dtype, lambda i, j: kept[i, j])
@@ -58,9 +66,10 @@ class Workspace:
 
         A part is known by `name` and its position, counted from `first`.
         """
-        if not (store := self.store):
+        if not (journal := self.journal):
             return compute(parts, label)
-        names = [f"{name}/{first + i}" for i in range(len(parts))]
+        journal.begin(name)
+        store, names = journal.store, [f"{name}/{first + i}" for i in range(len(parts))]
         found = {i: part for i, name in enumerate(names) if (part := store.load_part(name))}
         missing = [i for i in range(len(parts)) if i not in found]
         _say_resumed(label, len(found), len(parts))
@@ -71,9 +80,11 @@ class Workspace:
 
     def cached(self, name: str, make: Callable[[], Part]) -> Part:
         """One part, which `make` computes in this process unless the store has it."""
-        if not self.store:
+        if not (journal := self.journal):
             return make()
-        return self.store.load_part(name) or self.store.save_part(name, make())
+        journal.begin(name)
+        with journal.intermediate():
+            return journal.store.load_part(name) or journal.store.save_part(name, make())
 
 
 @contextmanager
@@ -81,14 +92,15 @@ def open_workspace(
     place: PathLike | None = None, identity: Callable[[], Mapping[str, Any]] = dict
 ) -> Iterator[Workspace]:
     """The workspace of a run. `identity` gives the job, the input's fingerprint and settings."""
-    workspace = Workspace(None if place is None else Store.at(place))
-    with workspace.cleanup:
-        if store := workspace.store:
-            workspace.cleanup.enter_context(store.claimed(identity()))
-            if active_client():
-                with store.probe() as path:
-                    check_visible(path, store.url)
+    with ExitStack() as stack:
+        store = None if place is None else stack.enter_context(Store.at(place).claimed(identity()))
+        if store:
+            check_visible(f"{store.url}/{store.claim}", store.url)
+        workspace = Workspace(store)
+        stack.enter_context(workspace.cleanup)
         yield workspace
+        if workspace.journal:
+            workspace.journal.finish()
 
 
 def _persist_in(store: Store, name: str, grid: Grid, label: str) -> Grid:
@@ -106,20 +118,3 @@ def _persist_in(store: Store, name: str, grid: Grid, label: str) -> Grid:
 def _say_resumed(label: str, done: int, total: int) -> None:
     if done:
         log.info("%s: %s of %s pieces are already in the store.", label, f"{done:,}", f"{total:,}")
-
-
-@contextmanager
-def _temporary_store() -> Iterator[Store]:
-    _remove_abandoned_stores()
-    with (
-        tempfile.TemporaryDirectory(prefix=_TEMPORARY) as folder,
-        locked(f"{folder}/claim", folder),
-    ):
-        yield Store(f"{folder}/store")
-
-
-def _remove_abandoned_stores() -> None:
-    """A run that was killed could not remove its own. Those in use are locked."""
-    for store in Path(tempfile.gettempdir()).glob(f"{_TEMPORARY}*/store"):
-        with suppress(InputError, OSError), locked(f"{store.parent}/claim", str(store)):
-            shutil.rmtree(store.parent)

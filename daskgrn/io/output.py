@@ -2,14 +2,14 @@
 
 import gzip
 import os
-import shutil
-import tempfile
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
 from daskgrn.errors import InputError
+from daskgrn.execution.scratch import scratch_folder
 from daskgrn.options import PathLike
 
 
@@ -19,7 +19,7 @@ def open_output(name: PathLike) -> Iterator[IO[bytes]]:
     path = Path(name).expanduser()
     with ExitStack() as stack:
         draft = path if _is_stream(path) else stack.enter_context(atomic_write(path))
-        file = stack.enter_context(draft.open("ab"))  # Standard output may be a job's log.
+        file = stack.enter_context(_open_to_append(draft))
         if path.suffix.lower() == ".gz":  # With no name or time inside, for the same bytes.
             packed = gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0)
             yield cast(IO[bytes], stack.enter_context(packed))
@@ -31,12 +31,9 @@ def open_output(name: PathLike) -> Iterator[IO[bytes]]:
 def atomic_write(path: PathLike) -> Iterator[Path]:
     """Yields a draft path for a file or folder, and moves it to `path` if the block succeeds."""
     target = Path(path).resolve()
-    drafts = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
-    try:
+    with scratch_folder(target.parent) as drafts:
         yield drafts / target.name
         (drafts / target.name).replace(target)
-    finally:
-        shutil.rmtree(drafts, ignore_errors=True)
 
 
 def check_file_destination(output: PathLike, inputs: Iterable[Any]) -> Path:
@@ -46,18 +43,53 @@ def check_file_destination(output: PathLike, inputs: Iterable[Any]) -> Path:
     return path
 
 
+def check_folder_destination(output: PathLike, names: Iterable[str]) -> Path:
+    """Refuse a folder in which these files cannot be written. It and its parents may be new."""
+    folder = Path(os.path.expanduser(output))  # noqa: PTH111 (pathlib's raises for an unknown user)
+    if new := [path for path in (folder, *folder.parents) if not os.path.lexists(path)]:
+        check_destination(new[-1] if "://" not in str(output) else output, [])
+    elif not folder.is_dir():
+        raise InputError(f"{output} is not a folder. Name a new folder.")
+    for name in () if new else names:
+        check_file_destination(folder / name, [])
+    return folder
+
+
 def _is_stream(path: Path) -> bool:
     """Whether it is a pipe, a device or an open descriptor, which must be written in place."""
-    descriptor = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
-    return path.exists() and (descriptor or not (path.is_file() or path.is_dir()))
+    return bool(_descriptor(path)) or (path.exists() and not (path.is_file() or path.is_dir()))
+
+
+def _descriptor(path: Path) -> Path | None:
+    """The entry in a process's open files that it leads to, as /dev/stdout does to /dev/fd/1."""
+    folder = path.parent.resolve()
+    if folder.name == "fd" and folder.parts[1] in ("dev", "proc") and path.name.isdigit():
+        return folder / path.name
+    return _descriptor(folder / path.readlink()) if path.is_symlink() and path.exists() else None
+
+
+def _open_to_append(path: Path) -> IO[bytes]:
+    entry = _descriptor(path)
+    if not entry or entry.parent != Path("/dev/fd").resolve():
+        return path.open("ab")
+    # Opened anew it would have a position of its own, and a job's next log line would overwrite us.
+    if sys.stdout:
+        sys.stdout.flush()
+    return os.fdopen(int(entry.name), "wb", closefd=False)
 
 
 def check_destination(output: PathLike, inputs: Iterable[Any]) -> Path:
     """Refuse a path that cannot be written, or that would destroy one of `inputs`."""
     if not isinstance(output, str | os.PathLike) or "://" in str(output) or output in ("", "-"):
         raise InputError(f"The output must be a local path, or /dev/stdout; got {output!r}.")
-    path = Path(output).expanduser()
     try:
+        path = Path(output).expanduser()
+        if _descriptor(path):
+            with _open_to_append(path) as file:
+                os.write(file.fileno(), b"")  # Fails unless it is open for writing.
+            return path
+        if path.is_socket() or (path.exists() and not os.access(path, os.W_OK)):
+            raise InputError(f"Cannot write {output}: it is read-only, or a socket.")
         if _is_stream(path):
             return path
         for source in inputs:
@@ -65,14 +97,14 @@ def check_destination(output: PathLike, inputs: Iterable[Any]) -> Path:
                 raise InputError(
                     f"{output} would overwrite the input {source}. Choose another name."
                 )
-        if path.exists() and not os.access(path, os.W_OK):
-            raise InputError(f"Cannot write {output}: it is read-only.")
-        target = path.resolve()
-        Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent)).rmdir()
+        with scratch_folder((target := path.resolve()).parent) as drafts:
+            (drafts / (target.name or "root")).touch()
     except FileNotFoundError as error:
         raise InputError(f"Cannot write {output}: there is no folder {path.parent}.") from error
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}.") from error
+    except RuntimeError as error:  # An unknown user after ~, or a loop of links.
+        raise InputError(f"Cannot write {output}: {error}") from error
     return path
 
 

@@ -5,13 +5,14 @@ target less its mean MI with those already selected, and selection ends when no 
 that is not negative. A pair's weight is the larger of its two scores.
 """
 
-import tempfile
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numba import carray
 
+from daskgrn.execution.scratch import scratch_folder
 from daskgrn.execution.workspace import fits_in_memory
 from daskgrn.kernels.accumulators import CACHE_LINE, aligned_zeros, pointer_at, prefetch
 from daskgrn.kernels.jit import inline, kernel
@@ -41,7 +42,7 @@ class Mrnet:
 
 
 class Spooled:
-    """An array mapped from an unnamed file, so the system can drop its pages at any time.
+    """An array mapped from a deleted file, so the system can drop its pages at any time.
 
     A worker that receives one writes it to a file of its own.
     """
@@ -49,10 +50,11 @@ class Spooled:
     def __init__(self, array: np.ndarray, on_disk: bool) -> None:
         self.array, self.on_disk = np.ascontiguousarray(array), on_disk
         if on_disk:
-            with tempfile.TemporaryFile() as file:
-                file.write(self.array.data)
-                file.flush()
-                self.array = np.asarray(np.memmap(file, array.dtype, "r", shape=array.shape))
+            with scratch_folder() as folder:
+                (path := folder / "band").write_bytes(self.array.data)
+                # Python's map would keep the file open, and macOS allows a process only 256.
+                with pa.memory_map(str(path)) as file:
+                    self.array = np.frombuffer(file.read_buffer(), array.dtype).reshape(array.shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Spooled, (self.array, self.on_disk)

@@ -9,15 +9,14 @@ import numpy as np
 from daskgrn.components import name_of, settings_of
 from daskgrn.errors import InputError
 from daskgrn.estimators.base import Estimator
-from daskgrn.execution.store import Store, StoredMatrix
+from daskgrn.execution.store import DIMENSIONS, Store, StoredMatrix
 from daskgrn.execution.workers import check_visible
-from daskgrn.execution.workspace import Workspace, open_workspace, work_name
+from daskgrn.execution.workspace import Workspace, open_workspace, work_name, working_bytes
 from daskgrn.expression import Expression
 from daskgrn.options import PathLike
 from daskgrn.pairs.matrix import PairMatrix, gene_index
 from daskgrn.pairs.tiles import mi_tiles
 
-DIMENSIONS = ("regulator", "target")
 _CHECKED_GENES = 8
 
 
@@ -30,6 +29,10 @@ class MiJob:
     @property
     def rows(self) -> np.ndarray:
         return np.arange(len(self.expression.genes)) if self.regulators is None else self.regulators
+
+    @property
+    def working_bytes(self) -> int:
+        return working_bytes(4 * len(self.rows) * len(self.expression.genes))
 
     def settings(self) -> dict[str, Any]:
         return {"estimator": name_of(type(self.estimator)), **settings_of(self.estimator)}
@@ -70,8 +73,8 @@ class MiJob:
         # Another processor rounds differently, and may tip a few of kNN's counts.
         if np.isclose(again, block[rows][:, columns], rtol=1e-4, atol=2e-5).mean() < 0.75:
             raise InputError(
-                f"{stored.url} holds other values than this data and estimator give: one of the "
-                "two has changed since it was made. Use another store, or delete that one."
+                f"{stored.store.url} holds other values than this data and estimator give: one of "
+                "the two has changed since it was made. Use another store, or delete that one."
             )
 
 
@@ -79,7 +82,10 @@ def stored_mi(store: Store) -> PairMatrix:
     """The MI in a run's store, read lazily."""
     header, stored = store.header(), store.matrix("mi")
     regulators, targets = (gene_index(store.load_labels(name)) for name in DIMENSIONS)
-    if not (stored and len(regulators) and len(targets)):
-        raise InputError(f"{store.url} holds no MI. Run the command that made it again.")
+    if not stored or stored.array.shape != (len(regulators), len(targets)):
+        raise InputError(
+            f"{store.url} holds no MI, or its genes' names are damaged. "
+            "Run the command that made it again."
+        )
     check_visible(f"{store.url}/zarr.json", store.url)
     return PairMatrix(stored.grid(), regulators, targets, header["settings"]["regulators"] == "all")

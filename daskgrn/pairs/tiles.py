@@ -9,7 +9,7 @@ from daskgrn.estimators.base import Estimator, Prepared
 from daskgrn.execution.grid import Chunks, Grid, even_chunks, spans, transposed
 from daskgrn.execution.lazy import Lazy, task, view
 from daskgrn.execution.plan import tile_shape
-from daskgrn.execution.resources import memory
+from daskgrn.execution.resources import job_memory
 from daskgrn.execution.workers import check_visible
 from daskgrn.expression import Expression, is_constant
 from daskgrn.pairs.matrix import PairMatrix, gene_index, gene_range
@@ -96,7 +96,7 @@ def _plan(
     gene_bytes = 8 * samples * (share if getattr(estimator, "follows_density", False) else 1)
     height, width = shape or tile_shape(len(rows.genes), len(columns.genes), seconds, gene_bytes)
     # Every row block is needed to the end. If they cannot all be held, each tile prepares its own.
-    held = len(rows.genes) * gene_bytes <= memory() / 8
+    held = len(rows.genes) * gene_bytes <= job_memory() / 8
     chunks = even_chunks(len(rows.genes), height), even_chunks(len(columns.genes), width)
     return chunks, [_side(estimator, block, held) for block in rows.blocks(height)]
 

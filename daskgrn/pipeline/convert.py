@@ -1,13 +1,13 @@
 """Conversion of any expression source to a store."""
 
 import logging
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from daskgrn.errors import InputError, first_few
+from daskgrn.execution.scratch import scratch_folder
 from daskgrn.expression import Expression
 from daskgrn.io.expression.store import MEMBERS, is_store, write_store
 from daskgrn.io.output import atomic_write, check_destination
@@ -21,12 +21,12 @@ def convert_to_store(expression: Any, output: PathLike, reading: Reading) -> Non
     target = check_destination(output, [expression, reading.sample_table]).resolve()
     if target.exists() and not _replaceable(target):
         raise InputError(f"{output} exists and is not an expression store. Choose another name.")
-    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
-        data, transform = reading.load(expression, scratch=Path(scratch))
+    with scratch_folder(target.parent) as scratch:
+        data, transform = reading.load(expression, scratch=scratch)
         with atomic_write(target) as draft:
             write_store(data, draft, _exact_type(data), None if transform == "auto" else transform)
             if target.exists():  # A folder cannot be renamed over one that holds files.
-                target.rename(Path(scratch, "replaced"))
+                target.rename(scratch / "replaced")
     log.info(
         "Wrote %s: %s samples (%s) × %s genes (%s)%s.",
         output,

@@ -29,6 +29,7 @@ log = logging.getLogger("daskgrn")
 
 SETTINGS = ["estimator", "binning", "bins", "order", "k"]
 MEASURES = ["auprc", "auroc", "best_f_score", "seconds", "mi_seconds"]
+_BYTES_PER_SCORE = 32  # While it is gathered and ranked against the gold standard.
 
 
 def compare_settings(keywords: Keywords) -> pd.DataFrame:
@@ -89,7 +90,8 @@ def _grid(estimators: list[str], choices: dict[str, list[Any]]) -> Iterator[dict
 def _measure(inputs: tuple[MiJob, MatrixScorer, list[Method], int], estimator: Estimator) -> Part:
     job, scorer, methods, seed = inputs
     job, measures = replace(job, estimator=estimator), []
-    with within_task(), open_workspace() as workspace:
+    needed = job.working_bytes + _BYTES_PER_SCORE * len(scorer.rows) * len(scorer.columns)
+    with within_task(needed), open_workspace() as workspace:
         start = time.perf_counter()
         mi = job.matrix(workspace)
         mi_seconds = time.perf_counter() - start

@@ -9,7 +9,7 @@ import numpy as np
 
 from daskgrn.errors import InputError
 from daskgrn.execution.lazy import shared, task
-from daskgrn.execution.resources import cores, within_task
+from daskgrn.execution.resources import cores, memory, within_task
 from daskgrn.execution.store import Part
 from daskgrn.execution.workspace import Workspace, open_workspace
 from daskgrn.pairs.job import MiJob
@@ -20,6 +20,7 @@ SUBSAMPLE_SHARE = 1 - 1 / math.e
 MAX_BOOTSTRAPS = 100_000
 MIN_SAMPLES = 8
 CONSENSUS_ERROR_RATE = 0.05
+_BYTES_PER_EDGE = 64  # While it is ranked.
 
 # Infers a network, and gives its edges' indices in the flattened matrix.
 EdgeFinder = Callable[[MiJob, Workspace], np.ndarray]
@@ -64,13 +65,16 @@ def edge_support(
     """Count the subsamples whose edges include each of those `watched`, or any edge."""
     indices = np.empty(0, np.int64) if watched is None else np.sort(watched)
     counts = np.zeros(len(indices), np.int64)
-    wave = 8 * cores()  # Tallied as they come, so memory does not grow with their number.
-    for first in range(0, subsamples, wave):
-        numbers, sent = range(first, min(first + wave, subsamples)), shared(job)
+    needed, stop = job.working_bytes + _BYTES_PER_EDGE * len(indices), 0
+    while (first := stop) < subsamples:
+        # Tallied in waves, so memory does not grow with their number. A cluster may grow meanwhile.
+        wave = min(8 * cores(), max(1, memory() // (8 * indices.nbytes + 1)))
+        stop, sent = min(first + wave, subsamples), shared(job)
         tasks = [
-            task(_edges, sent, find_edges, seed, n, what=f"subsample {n + 1}") for n in numbers
+            task(_edges, sent, find_edges, seed, n, needed, what=f"subsample {n + 1}")
+            for n in range(first, stop)
         ]
-        label = f"Subsamples {first + 1} to {numbers.stop} of {subsamples}"
+        label = f"Subsamples {first + 1} to {stop} of {subsamples}"
         for part in workspace.run_checkpointed(name, tasks, label, first):
             if watched is None:
                 new = np.setdiff1d(part["places"], indices, assume_unique=True)
@@ -80,9 +84,9 @@ def edge_support(
     return Support(indices, counts, subsamples)
 
 
-def _edges(job: MiJob, find_edges: EdgeFinder, seed: int, number: int) -> Part:
+def _edges(job: MiJob, find_edges: EdgeFinder, seed: int, number: int, needed: int) -> Part:
     samples, rng = len(job.expression.samples), generator(seed, "subsample", number)
     chosen = np.sort(rng.choice(samples, subsample_size(samples), replace=False))
     job = replace(job, expression=job.expression.select(samples=chosen))
-    with within_task(), open_workspace() as workspace:
+    with within_task(needed), open_workspace() as workspace:
         return {"places": np.sort(find_edges(job, workspace))}

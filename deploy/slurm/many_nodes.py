@@ -7,12 +7,13 @@ Start it in a folder that the nodes share: the run's own certificate is kept the
 
 import argparse
 import sys
-import tempfile
+from pathlib import Path
 
 from dask_jobqueue import SLURMCluster
 from distributed import Client
 
 from daskgrn.cli import main
+from daskgrn.execution.scratch import scratch_folder
 
 LOOPBACK = "127.0.0.1:0"  # Dask's HTTP pages have no TLS, and would listen on every interface.
 
@@ -29,12 +30,12 @@ options = vars(parser.parse_args())
 jobs, command = options.pop("jobs"), options.pop("command")
 
 with (
-    tempfile.TemporaryDirectory(prefix=".daskgrn-keys-", dir=".") as private_folder,
+    scratch_folder(Path.cwd()) as private_folder,
     SLURMCluster(
         **options,
         processes=1,
         security=True,
-        shared_temp_directory=private_folder,
+        shared_temp_directory=str(private_folder),
         scheduler_options={"dashboard": False, "dashboard_address": LOOPBACK},
         worker_extra_args=["--no-dashboard", "--dashboard-address", LOOPBACK],
         job_script_prologue=['export NUMBA_CACHE_DIR="${TMPDIR:-/tmp}/daskgrn-kernels-$UID"'],

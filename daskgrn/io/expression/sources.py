@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError
+from daskgrn.execution.storage import Folder
 from daskgrn.expression import Expression
 from daskgrn.io.expression import frames, single_cell
 from daskgrn.io.expression.delimited import read_delimited
@@ -62,6 +63,7 @@ def _open_group(location: str) -> Any:
     import zarr
 
     try:
+        Folder(location).exists("zarr.json")  # Says why, if it cannot be reached.
         return zarr.open_group(location, mode="r")
     except ImportError as error:
         raise InputError(f"Its file system needs another package: {error}") from error

@@ -11,7 +11,8 @@ import pandas as pd
 
 from daskgrn.errors import InputError
 from daskgrn.execution.progress import progress
-from daskgrn.execution.store import write_labels
+from daskgrn.execution.storage import ZARR_FORMAT, Folder, create_array, write_labels
+from daskgrn.execution.workers import cannot_see
 from daskgrn.expression import SLAB_VALUES, Expression, InMemory
 from daskgrn.io.expression.gathering import SMALL_BYTES, SPARSE_SHARE
 from daskgrn.io.expression.pieces import GENE_AXIS, compressed, join
@@ -40,7 +41,11 @@ class Stored:
             step = array.chunks[0]
             runs = np.split(self.genes, np.flatnonzero(np.diff(self.genes // step)) + 1)
             return join([self._in_one_chunk(array, run) for run in runs], GENE_AXIS)
-        except (OSError, ValueError, RuntimeError) as error:
+        except Exception as error:
+            if not Folder(self.location).exists("zarr.json"):  # Raises if it cannot be reached.
+                raise cannot_see(self.location) from error
+            if not isinstance(error, OSError | ValueError | RuntimeError):
+                raise
             raise InputError(f"The store {self.location} is damaged: {error}. {_AGAIN}") from error
 
     def _in_one_chunk(self, array: Any, genes: np.ndarray) -> Any:
@@ -83,7 +88,7 @@ def write_store(expression: Expression, path: Path, dtype: type, transform: str 
     import zarr
     from zarr.codecs import BloscCodec, Crc32cCodec
 
-    group: Any = zarr.create_group(path)
+    group: Any = zarr.create_group(path, zarr_format=ZARR_FORMAT)
     codecs = [BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()]
     write_labels(str(path), "sample", expression.samples.to_numpy(object))
     write_labels(str(path), "gene", expression.genes)
@@ -91,10 +96,12 @@ def write_store(expression: Expression, path: Path, dtype: type, transform: str 
         texts = {name: "string" for name, column in expression.obs.items() if column.dtype == "O"}
         packed = expression.obs.astype(texts).rename(columns=str).to_parquet(index=False)
         data = np.frombuffer(packed, np.uint8)
-        group.create_array("sample_table/parquet", data=data, compressors=codecs)
+        zarr.create_group(path / "sample_table", zarr_format=ZARR_FORMAT)
+        create_array(path, "sample_table/parquet", data=data, compressors=codecs)
     samples, genes = len(expression.samples), len(expression.genes)
     step = min(genes, max(1, 2 * SLAB_VALUES // samples))
-    array = group.create_array(
+    array = create_array(
+        path,
         "expression",
         shape=(genes, samples),
         chunks=(step, samples),
