@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,25 +18,16 @@ from threadpoolctl import ThreadpoolController
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 _thread = threading.local()  # `share`: the threads and bytes of the job that runs in this task.
-_turns: dict[int, threading.Semaphore] = {}  # By the number of jobs that may run at once.
 
 
 @contextmanager
-def within_task(needed: int) -> Iterator[None]:
-    """Run a whole job, which needs this many bytes, as one task.
-
-    Only as many run at once as fit in the process's memory, and they divide its threads.
-    """
-    outer = getattr(_thread, "share", None)
-    threads, total = outer or _worker_resources() or (local_cores(), memory())
-    each = math.ceil(threads / max(total // needed, 1))
-    jobs = threads // each
-    with nullcontext() if outer else _turns.setdefault(jobs, threading.Semaphore(jobs)):
-        _thread.share = outer or (each, total // jobs)
-        try:
-            yield
-        finally:
-            _thread.share = outer
+def using_share(threads: int, size: int) -> Iterator[None]:
+    """Graphs run here stay within this task, and plan for these threads and bytes."""
+    _thread.share = threads, size
+    try:
+        yield
+    finally:
+        _thread.share = None
 
 
 def is_within_task() -> bool:
@@ -48,6 +39,11 @@ def _share() -> tuple[int, int] | None:
     if (share := getattr(_thread, "share", None)) or not (worker := _worker_resources()):
         return share
     return 1, worker[1] // worker[0]
+
+
+def process_resources() -> tuple[int, int]:
+    """The threads and bytes that all the tasks of this process have between them."""
+    return _worker_resources() or (local_cores(), memory())
 
 
 def _worker_resources() -> tuple[int, int] | None:

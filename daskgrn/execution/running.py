@@ -19,7 +19,7 @@ from daskgrn.execution.workers import check_versions, watching_workers
 
 RETRIES = 2
 
-_run = threading.local()  # In a pool's threads: the event that marks the end of their run.
+this_run = threading.local()  # In a pool's threads: the event that marks the end of their run.
 
 
 def compute(values: Sequence[Lazy], label: str) -> list[Any]:
@@ -56,7 +56,9 @@ def _in_process(graph: Graph, keys: list[Any], label: str) -> list[Any]:
     counted = {key for key, node in graph.items() if is_long(node)} or graph
     ended = threading.Event()
     # Leaving the pool waits for running tasks, so that none outlives an interrupt.
-    pool = ThreadPoolExecutor(local_cores(), initializer=setattr, initargs=(_run, "ended", ended))
+    pool = ThreadPoolExecutor(
+        local_cores(), initializer=setattr, initargs=(this_run, "ended", ended)
+    )
     with progress(label, len(counted)) as advance, pool:
         own_pool = get is dask.threaded.get and not dask.config.get("pool", None)
         ours = (None, None, None, lambda key, *_: key in counted and advance(), None)
@@ -69,7 +71,7 @@ def _in_process(graph: Graph, keys: list[Any], label: str) -> list[Any]:
 
 def _in_this_task(graph: Graph, keys: list[Any]) -> list[Any]:
     def stop_if_ended(*_: Any) -> None:
-        if (ended := getattr(_run, "ended", None)) and ended.is_set():
+        if (ended := getattr(this_run, "ended", None)) and ended.is_set():
             raise CancelledError
 
     callbacks = [(None, None, stop_if_ended, None, None)]

@@ -14,8 +14,8 @@ from daskgrn.components import make, name_of, options_of
 from daskgrn.errors import InputError
 from daskgrn.estimators.base import Estimator
 from daskgrn.evaluation.metrics import MatrixScorer
+from daskgrn.execution.jobs import run_job
 from daskgrn.execution.lazy import shared, task
-from daskgrn.execution.resources import within_task
 from daskgrn.execution.store import Part
 from daskgrn.execution.workspace import open_workspace, work_name
 from daskgrn.methods.base import Context, Method
@@ -52,7 +52,10 @@ def compare_settings(keywords: Keywords) -> pd.DataFrame:
     # The slowest start first, so that no core waits long for the last.
     share, inputs = density(data), shared((job, scorer, methods, seed))
     order = np.argsort([-each.nanoseconds(samples, share) for each in estimators], kind="stable")
-    tasks = [task(_measure, inputs, estimators[i], what=str(grid[i])) for i in order]
+    needed = job.working_bytes + _BYTES_PER_SCORE * len(scorer.rows) * len(scorer.columns)
+    tasks = [
+        task(run_job, needed, _measure, inputs, estimators[i], what=str(grid[i])) for i in order
+    ]
     log.info("Comparing %d MI settings under %d methods.", len(grid), len(methods))
     with open_workspace(keywords["store"], lambda: data.identity("study", {"plan": plan})) as work:
         parts = work.run_checkpointed(plan, tasks, "Study")
@@ -90,8 +93,7 @@ def _grid(estimators: list[str], choices: dict[str, list[Any]]) -> Iterator[dict
 def _measure(inputs: tuple[MiJob, MatrixScorer, list[Method], int], estimator: Estimator) -> Part:
     job, scorer, methods, seed = inputs
     job, measures = replace(job, estimator=estimator), []
-    needed = job.working_bytes + _BYTES_PER_SCORE * len(scorer.rows) * len(scorer.columns)
-    with within_task(needed), open_workspace() as workspace:
+    with open_workspace() as workspace:
         start = time.perf_counter()
         mi = job.matrix(workspace)
         mi_seconds = time.perf_counter() - start

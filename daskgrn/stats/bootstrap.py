@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from daskgrn.errors import InputError
+from daskgrn.execution.jobs import run_job
 from daskgrn.execution.lazy import shared, task
-from daskgrn.execution.resources import cores, memory, within_task
+from daskgrn.execution.resources import cores, memory
 from daskgrn.execution.store import Part
 from daskgrn.execution.workspace import Workspace, open_workspace
 from daskgrn.pairs.job import MiJob
@@ -71,7 +72,7 @@ def edge_support(
         wave = min(8 * cores(), max(1, memory() // (8 * indices.nbytes + 1)))
         stop, sent = min(first + wave, subsamples), shared(job)
         tasks = [
-            task(_edges, sent, find_edges, seed, n, needed, what=f"subsample {n + 1}")
+            task(run_job, needed, _edges, sent, find_edges, seed, n, what=f"subsample {n + 1}")
             for n in range(first, stop)
         ]
         label = f"Subsamples {first + 1} to {stop} of {subsamples}"
@@ -84,9 +85,9 @@ def edge_support(
     return Support(indices, counts, subsamples)
 
 
-def _edges(job: MiJob, find_edges: EdgeFinder, seed: int, number: int, needed: int) -> Part:
+def _edges(job: MiJob, find_edges: EdgeFinder, seed: int, number: int) -> Part:
     samples, rng = len(job.expression.samples), generator(seed, "subsample", number)
     chosen = np.sort(rng.choice(samples, subsample_size(samples), replace=False))
     job = replace(job, expression=job.expression.select(samples=chosen))
-    with within_task(needed), open_workspace() as workspace:
+    with open_workspace() as workspace:
         return {"places": np.sort(find_edges(job, workspace))}
