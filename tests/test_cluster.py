@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import subprocess
@@ -11,7 +12,8 @@ import pandas as pd
 import psutil
 import pytest
 from dask.diagnostics import Profiler
-from distributed import Client
+from distributed import Client, LocalCluster
+from hosts import need, wait_until
 from reference import ESTIMATORS, METHODS
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -102,6 +104,75 @@ def test_a_worker_with_another_version_is_refused(on_cluster, monkeypatch):
 def test_a_store_that_workers_cannot_see_is_refused(on_cluster):
     with on_cluster(), pytest.raises(grn.InputError, match="cannot see"):
         grn.infer(TRUTH.expression, store="memory://run.zarr")
+
+
+@pytest.fixture
+def empty_cluster(monkeypatch):
+    monkeypatch.setattr(workers, "WATCH_SECONDS", 0.05)
+    loopback = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    options = {"host": "127.0.0.1", "protocol": "tcp", "silence_logs": logging.CRITICAL, **loopback}
+    with LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **options) as cluster:
+        yield cluster
+
+
+def test_an_adaptive_cluster_starts_from_no_workers(empty_cluster, daskgrn, tmp_path):
+    TRUTH.expression.iloc[:, :40].to_csv(tmp_path / "x.csv", index=False)
+    empty_cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
+    job = ["infer", "x.csv", "--store", "run.zarr", "-o", "edges.tsv"]
+    daskgrn(*job, "--scheduler", empty_cluster.scheduler_address, timeout=120)
+    grn.infer(tmp_path / "x.csv", output=tmp_path / "expected.tsv")
+    assert (tmp_path / "edges.tsv").read_bytes() == (tmp_path / "expected.tsv").read_bytes()
+
+
+def test_a_run_says_that_its_last_worker_is_gone_and_then_goes_on(empty_cluster, caplog):
+    empty_cluster.scale(1)
+    with Client(empty_cluster) as client, ThreadPoolExecutor(1) as pool:
+        client.wait_for_workers(1)
+        run = pool.submit(compute, [task(time.sleep, 0.1) for _ in range(20)], "Sleeping")
+        wait_until(lambda: empty_cluster.scheduler.tasks)
+        assert "no workers" not in caplog.text
+        empty_cluster.scale(0)
+        wait_until(lambda: "no workers" in caplog.text, 30)
+        empty_cluster.scale(1)
+        assert run.result(60) == [None] * 20
+
+
+def test_a_run_ends_when_its_scheduler_does(empty_cluster):
+    with Client(empty_cluster.scheduler_address, timeout=1), ThreadPoolExecutor(1) as pool:
+        run = pool.submit(compute, [task(int)], "Waiting")
+        wait_until(lambda: empty_cluster.scheduler.tasks)
+        empty_cluster.close()
+        with pytest.raises(grn.RunError, match="scheduler was lost"):
+            run.result(60)
+
+
+@pytest.mark.slow
+@pytest.mark.servers
+@pytest.mark.parametrize("job", ["infer", "study", "network", "converted"])
+def test_a_late_worker_that_cannot_see_the_store_is_refused(
+    empty_cluster, tmp_path, monkeypatch, job
+):
+    need("unshare", "mount")
+    data, store = TRUTH.expression.iloc[:, :40], tmp_path / "run.zarr"
+    monkeypatch.setattr("daskgrn.io.expression.store.SMALL_BYTES", 0)
+    grn.infer(data, store=tmp_path / "mi.zarr")
+    grn.convert(data, tmp_path / "x.zarr")
+    jobs = {
+        "infer": lambda: grn.infer(data, store=store),
+        "study": lambda: grn.study(data, TRUTH.network, estimators=["pearson"], store=store),
+        "network": lambda: grn.network(tmp_path / "mi.zarr"),
+        "converted": lambda: grn.infer(tmp_path / "x.zarr"),
+    }
+    hidden = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', tmp_path]
+    worker = [sys.executable, "-m", "distributed.cli.dask_worker", empty_cluster.scheduler_address]
+    worker += ["--host=127.0.0.1", "--no-nanny", "--dashboard-address=127.0.0.1:0"]
+    with Client(empty_cluster), ThreadPoolExecutor(1) as pool:
+        run = pool.submit(jobs[job])
+        wait_until(lambda: empty_cluster.scheduler.tasks or run.done())
+        with subprocess.Popen([*hidden, *worker]) as late:
+            error = run.exception(120)
+            late.kill()
+    assert isinstance(error, grn.InputError) and "cannot see" in str(error)
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from hosts import need, network_of, wait_until
+from hosts import ip, need, network_of, wait_until
 
 import daskgrn as grn
 
@@ -29,6 +29,14 @@ for address in sys.argv[2:]:
         except (ssl.SSLError, ConnectionError):
             refused = True
         print(address * refused)
+"""
+CLAIM = """
+import sys, time
+from daskgrn.execution.claims import claim
+from daskgrn.execution.storage import Folder
+with claim(Folder(sys.argv[1]), "work"):
+    print("claimed", flush=True)
+    time.sleep(600)
 """
 
 
@@ -120,34 +128,54 @@ def test_tls_across_hosts_with_one_cut_off(tmp_path, written):
         written()
 
 
-def test_a_store_on_s3_resumes(tmp_path, written):
-    need("openssl", "weed")
+def start_s3(hosts):
+    """A server with one bucket on the host s3. Later commands get its address and credentials."""
     credentials = {"accessKey": "test", "secretKey": "test"}
     user = {
         "name": "test",
         "credentials": [credentials],
         "actions": ["Admin", "Read", "Write", "List"],
     }
-    (tmp_path / "s3.json").write_text(json.dumps({"identities": [user]}))
+    (hosts.folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+    server = hosts.addresses["s3"]
+    hosts.environment |= {
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "FSSPEC_S3_ENDPOINT_URL": f"http://{server}:8333",
+    }
+    options = [f"-ip={server}", "-dir=.", "-s3", "-s3.config=s3.json"]
+    hosts.start("s3", "weed", "server", *options, "-master.volumeSizeLimitMB=64")
+    wait_until(lambda: any(port.endswith(":8333") for port in hosts.open_ports("s3")))
+    hosts.run("user", "python", "-c", "import s3fs; s3fs.S3FileSystem().mkdir('bucket')")
+
+
+def test_a_claim_on_s3_outlives_an_outage(tmp_path):
+    need("weed")
+    grn.simulate(genes=20).write(tmp_path)
+    job = ["daskgrn", "infer", "expression.tsv", "-o", "edges.tsv", "--store", "s3://bucket/run"]
+    with network_of(tmp_path, "user", "s3") as hosts:
+        start_s3(hosts)
+        hosts.environment |= {"AWS_MAX_ATTEMPTS": "1"}
+        _, log = hosts.start("user", "python", "-c", CLAIM, job[-1])
+        wait_until(log.read_text)
+        route = ("unreachable", hosts.addresses["s3"])
+        ip("-n", hosts.space("user"), "route", "add", *route)
+        failure = hosts.run("user", *job, status=1)
+        assert "Cannot use s3://bucket/run" in failure and "Traceback" not in failure
+        time.sleep(5)
+        ip("-n", hosts.space("user"), "route", "delete", *route)
+        assert "Another run" in hosts.run("user", *job, status=2)
+        assert "bucket's name" in hosts.run("user", *job[:-1], "s3://no_bucket/run", status=2)
+        hosts.environment |= {"AWS_SECRET_ACCESS_KEY": "wrong"}
+        assert "credentials" in hosts.run("user", *job, status=2)
+
+
+def test_a_store_on_s3_resumes(tmp_path, written):
+    need("openssl", "weed")
     with network_of(tmp_path, "head", "a", "b", "user", "s3") as hosts:
-        server = hosts.addresses["s3"]
-        hosts.environment |= {
-            "AWS_ACCESS_KEY_ID": "test",
-            "AWS_SECRET_ACCESS_KEY": "test",
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "FSSPEC_S3_ENDPOINT_URL": f"http://{server}:8333",
-        }
-        options = [
-            f"-ip={server}",
-            "-dir=.",
-            "-s3",
-            "-s3.config=s3.json",
-            "-master.volumeSizeLimitMB=64",
-        ]
-        hosts.start("s3", "weed", "server", *options)
+        start_s3(hosts)
         job = [*start_cluster(hosts), "--store", "s3://bucket/run.zarr"]
-        wait_until(lambda: any(port.endswith(":8333") for port in hosts.open_ports("s3")))
-        hosts.run("user", "python", "-c", "import s3fs; s3fs.S3FileSystem().mkdir('bucket')")
 
         run, log = hosts.start("user", *job)
         wait_until(lambda: "Mutual information: " in log.read_text() or run.poll() is not None)

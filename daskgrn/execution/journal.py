@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from daskgrn.execution.store import CHECKSUMS, PLAN, WORK, Store
+from daskgrn.execution.store import PLAN, WORK, Store
 
 
 class Journal:
@@ -15,10 +15,11 @@ class Journal:
         self.store, self._begun = store, list[str]()
         if record := store.load_part(PLAN):
             self.stages, self.finished = set(record["stages"].tolist()), bool(record["finished"])
-        else:  # Format 1 has no record, so go by what is there.
-            names = store.folder.names(WORK)
-            self.stages = {name for name in names if "." not in name} - {"claim", CHECKSUMS}
-            self.finished = store.header()["format_version"] == 1
+        elif store.header()["format_version"] == 1:  # It had no record, so go by what is there.
+            names = set(store.folder.names(WORK)) - {"claim"}
+            self.stages, self.finished = {name for name in names if "." not in name}, True
+        else:
+            self.stages, self.finished = set(), False
 
     def begin(self, name: str) -> None:
         if (stage := name.removeprefix(f"{WORK}/")) not in self._begun:
