@@ -166,7 +166,7 @@ def test_a_claim_on_s3_outlives_an_outage(tmp_path):
         time.sleep(5)
         ip("-n", hosts.space("user"), "route", "delete", *route)
         assert "Another run" in hosts.run("user", *job, status=2)
-        assert "bucket's name" in hosts.run("user", *job[:-1], "s3://no_bucket/run", status=2)
+        assert "bucket's name" in hosts.run("user", *job[:-1], "s3://no_bucket/run", status=1)
         hosts.environment |= {"AWS_SECRET_ACCESS_KEY": "wrong"}
         assert "credentials" in hosts.run("user", *job, status=2)
 

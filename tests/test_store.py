@@ -60,10 +60,11 @@ def test_only_what_is_missing_or_damaged_is_redone(store, tiles_run, monkeypatch
 
 
 def test_a_damaged_store_is_never_read_as_zeros(store):
-    grn.mutual_information(EXPRESSION, store=store)
+    mi = grn.mutual_information(EXPRESSION, store=store)
     (store / "mi/c/0/1").unlink()
-    with pytest.raises(grn.InputError, match="0/1"):
-        grn.network(store)
+    for source in (store, mi):
+        with pytest.raises(grn.InputError, match="0/1"):
+            grn.network(source)
 
 
 @pytest.mark.parametrize("options", [{"method": "mrnet"}, {"method": "aracne", "bootstraps": 2}])

@@ -127,15 +127,11 @@ class Store:
             return False
         raise InputError(f"{self.url} was made {found}. Use another store, or delete that one.")
 
-    def check_access(self) -> None:
-        """Refuse a worker that does not see this store, or a run that has lost its claim."""
-        if self.temporary or self.folder.exists(self.claim or _METADATA):
-            return
-        raise cannot_see(self.url, ", or another run has taken it over" if self.claim else "")
-
     @contextmanager
     def writing(self) -> Iterator[None]:
-        self.check_access()
+        """Refuses a worker that does not see this store, and a run that has lost its claim."""
+        if self.claim and not self.folder.exists(self.claim):
+            raise cannot_see(self.url, ", or another run has taken it over")
         with with_storage_errors(self.url):
             yield
 
@@ -266,7 +262,8 @@ class StoredMatrix:
         written = block is not None and not np.isnan(block[0, 0])
         if written and self.store.has_checksum(*self._described(i, j, block)):
             return block
-        self.store.check_access()
+        if not (self.store.temporary or self.store.folder.exists(_METADATA)):
+            raise cannot_see(self.store.url)
         return None
 
     def write(self, i: int, j: int, block: np.ndarray) -> None:
