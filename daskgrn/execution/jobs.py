@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 
 from daskgrn.execution.resources import process_resources, using_share
-from daskgrn.execution.running import this_run
+from daskgrn.execution.running import stop_if_ended, this_run
 
 # Jobs keep to a few threads, since malloc holds on to what each thread has freed.
 _pools: dict[tuple[int, int], ThreadPoolExecutor] = {}  # By process, as a fork has no threads.
@@ -26,9 +26,10 @@ def run_job(needed: int, function: Callable[..., Any], *arguments: Any) -> Any:
     jobs, ended = threads // each, getattr(this_run, "ended", None)
 
     def run() -> Any:
+        this_run.ended = ended
+        stop_if_ended()
         if psutil.Process().memory_info().rss > total // 3:
             gc.collect()  # Cycles in the graphs of finished jobs hold their matrices.
-        this_run.ended = ended
         with using_share(each, total // jobs):
             return function(*arguments)
 

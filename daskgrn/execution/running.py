@@ -69,11 +69,13 @@ def _in_process(graph: Graph, keys: list[Any], label: str) -> list[Any]:
             ended.set()
 
 
-def _in_this_task(graph: Graph, keys: list[Any]) -> list[Any]:
-    def stop_if_ended(*_: Any) -> None:
-        if (ended := getattr(this_run, "ended", None)) and ended.is_set():
-            raise CancelledError
+def stop_if_ended(*_: Any) -> None:
+    """Give up a job within a task, once its run has failed or been interrupted."""
+    if (ended := getattr(this_run, "ended", None)) and ended.is_set():
+        raise CancelledError
 
+
+def _in_this_task(graph: Graph, keys: list[Any]) -> list[Any]:
     callbacks = [(None, None, stop_if_ended, None, None)]
     if (threads := cores()) == 1:
         return list(dask.get(graph, keys, callbacks=callbacks))
