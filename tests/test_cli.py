@@ -98,7 +98,7 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(monkeypatch, capsys,
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     with caplog.at_level("INFO", "daskgrn"), progress.progress("Work", 4) as advance:
         advance()
-    assert caplog.messages == ["Work: 25%, 00:00 left"] and not capsys.readouterr().err
+    assert caplog.messages == ["Work: 25%"] and not capsys.readouterr().err
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     with progress.progress("Work", 1) as advance:
         advance()

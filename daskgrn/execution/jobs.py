@@ -14,6 +14,7 @@ from daskgrn.execution.running import stop_if_ended, this_run
 
 # Jobs keep to a few threads, since malloc holds on to what each thread has freed.
 _pools: dict[tuple[int, int], ThreadPoolExecutor] = {}  # By process, as a fork has no threads.
+_uncollected = 0  # The bytes that jobs have needed since the last collection.
 
 
 def run_job(needed: int, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -28,11 +29,19 @@ def run_job(needed: int, function: Callable[..., Any], *arguments: Any) -> Any:
     def run() -> Any:
         this_run.ended = ended
         stop_if_ended()
-        if psutil.Process().memory_info().rss > total // 3:
-            gc.collect()  # Cycles in the graphs of finished jobs hold their matrices.
+        _collect_if_short(needed, total)
         with using_share(each, total // jobs):
             return function(*arguments)
 
     if jobs == threads:
         return run()
     return _pools.setdefault((os.getpid(), jobs), ThreadPoolExecutor(jobs)).submit(run).result()
+
+
+def _collect_if_short(needed: int, total: int) -> None:
+    """Cycles in finished graphs hold their matrices. Collecting takes longer than a small job."""
+    global _uncollected
+    if _uncollected > total // 2 and psutil.Process().memory_info().rss > total // 3:
+        _uncollected = 0
+        gc.collect()
+    _uncollected += needed
