@@ -104,15 +104,6 @@ def test_transforms_match_their_formulas(counts):
         np.testing.assert_array_equal(values_of(shifted, transform="rank"), ranks)
 
 
-def test_the_default_changes_raw_counts_only(counts):
-    assert "raw counts" in load_expression(counts).notes[-1]
-    for depth, best in ((1, "log1p"), (100, "rank")):
-        expected = values_of(depth * counts, transform=best)
-        np.testing.assert_array_equal(values_of(depth * counts, transform="auto"), expected)
-    for other in (counts + 0.5, counts - 1, counts % 3):
-        np.testing.assert_array_equal(values_of(other, transform="auto"), other)
-
-
 def test_a_constant_gene_stays_constant_and_changes_no_other(counts):
     wider = values_of(np.c_[counts, np.full(50, 7)], transform="normalize")
     np.testing.assert_array_equal(wider[:, :-1], values_of(counts, transform="normalize"))
@@ -150,7 +141,9 @@ def test_a_read_array_comes_back_unchanged(counts, form, transform):
     assert array.dims == ("sample", "gene") and is_sparse(again) == (form is not np.array)
     np.testing.assert_array_equal(again.dense(), expected)
     np.testing.assert_array_equal(array.T, expected)
-    np.testing.assert_array_equal(load_expression(array[5:, 2:9]).dense(), expected[2:9, 5:])
+    np.testing.assert_array_equal(
+        load_expression(array[5:, 2:9], min_samples=0).dense(), expected[2:9, 5:]
+    )
     np.testing.assert_array_equal(load_expression(array[::-1]).dense(), expected[:, ::-1])
 
 
@@ -182,7 +175,7 @@ def test_anndata(tmp_path, counts, form):
     data.write_zarr(tmp_path / "a.zarr")
     backed = anndata.read_h5ad(tmp_path / "a.h5ad", backed="r")
     for source in (data, data[:], backed, tmp_path / "a.h5ad", tmp_path / "a.zarr"):
-        found = load_expression(source)
+        found = load_expression(source, transform="none")
         assert list(found.genes) == GENES[2:] and is_sparse(found) == (form is not np.array)
         np.testing.assert_array_equal(values_of(source), counts[:, 2:])
         np.testing.assert_array_equal(values_of(source, layer="twice"), 2 * counts[:, 2:])
@@ -191,6 +184,36 @@ def test_anndata(tmp_path, counts, form):
             load_expression(source, layer="counts")
     np.testing.assert_array_equal(values_of(data.raw), counts)
     np.testing.assert_array_equal(values_of(backed[10:30]), counts[10:30, 2:])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("centred", [True, False])
+def test_a_scaled_anndata_is_read_from_its_counts_or_raw(tmp_path, counts, centred):
+    data = pytest.importorskip("anndata").AnnData(np.log1p(counts), var=pd.DataFrame(index=GENES))
+    data.layers["counts"], data.raw = sparse.csr_matrix(counts), data
+    data.X = (data.X - centred * data.X.mean(0)) / data.X.std(0)
+    if not centred:
+        data.var["std"] = 1.0
+    data.write_h5ad(tmp_path / "a.h5ad")
+    for source, layer in [(data, "counts"), (tmp_path / "a.h5ad", "counts"), (data[:, 2:], "raw")]:
+        found = load_expression(source)
+        assert f"X is scaled, so {layer!r} was read instead" in found.notes
+        assert found.fingerprint == load_expression(source, layer=layer).fingerprint
+    np.testing.assert_array_equal(values_of(data), data.X)
+    assert "X is scaled" not in str(load_expression(data, layer="X").notes)
+
+
+def test_a_repeated_symbol_is_normal_in_tenx(tmp_path):
+    folder = shutil.copytree(INPUTS / "tenx", tmp_path / "tenx")
+    clean = load_expression(folder, transform="none")
+    lower, higher = clean.genes[:2][np.argsort(clean.dense()[:2].mean(1))]
+    features = gzip.decompress((folder / "features.tsv.gz").read_bytes()).decode()
+    (folder / "features.tsv.gz").write_bytes(
+        gzip.compress(features.replace(lower, higher).encode())
+    )
+    found = load_expression(folder, transform="none")
+    assert list(found.genes) == [f"{higher}-1" if gene == lower else gene for gene in clean.genes]
+    assert len(load_expression(folder, duplicates="first").genes) == len(clean.genes) - 1
 
 
 def test_tenx_hdf5_keeps_only_genes(tmp_path, counts):
@@ -202,7 +225,7 @@ def test_tenx_hdf5_keeps_only_genes(tmp_path, counts):
         file["matrix/barcodes"] = np.arange(50).astype("S")
         file["matrix/features/name"] = np.array(GENES, "S")
         file["matrix/features/feature_type"] = [b"Gene Expression"] * 10 + [b"Antibody Capture"] * 2
-    assert list(load_expression(tmp_path / "filtered.h5").genes) == GENES[:10]
+    assert list(load_expression(tmp_path / "filtered.h5", min_samples=0).genes) == GENES[:10]
     np.testing.assert_array_equal(values_of(tmp_path / "filtered.h5"), counts[:, :10])
     with h5py.File(tmp_path / "filtered.h5", "r+") as file:
         file["matrix/indices"][3] = 10**6

@@ -1,7 +1,8 @@
 """Checks of names and values, and the remedies that a user may choose."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count, islice
 
 import numpy as np
 
@@ -16,19 +17,19 @@ LARGEST_VALUE = 1e300  # Differences between larger values overflow.
 
 
 def clean(
-    expression: Expression, missing: str, duplicates: str, min_samples: int
+    expression: Expression, missing: str, duplicates: str, min_samples: int | None
 ) -> tuple[Expression, Survey]:
     """Expression that is fit to compute on, and a survey of its values."""
     expression = _with_usable_names(_without_summaries(expression), missing)
-    _check_counts(expression)
+    check_size(expression)
     surveyed, survey = expression, Survey.of(expression)
     expression = _without_missing(expression, survey.incomplete, missing)
-    _check_counts(expression)
+    check_size(expression)
     expression = _without_repeats(expression, duplicates)
     if min_samples:
         rare = expression.per_gene(lambda values: (values != 0).sum(1)) < min_samples
         expression = drop_genes(expression, rare, f"non-zero in under {min_samples:,} samples")
-    _check_counts(expression)
+    check_size(expression)
     survey = survey if expression is surveyed else Survey.of(expression)
     if (huge := np.maximum(-survey.lowest, survey.highest) > LARGEST_VALUE).any():
         raise InputError(
@@ -48,7 +49,7 @@ def drop_samples(expression: Expression, dropped: np.ndarray, why: str) -> Expre
     return expression.select(samples=~dropped).noted(note) if dropped.any() else expression
 
 
-def _check_counts(expression: Expression) -> None:
+def check_size(expression: Expression) -> None:
     for noun, names, fewest in (
         ("samples", expression.samples, MIN_SAMPLES),
         ("genes", expression.genes, 2),
@@ -129,6 +130,8 @@ def _without_repeats(expression: Expression, rule: str) -> Expression:
             f"Repeated gene names: {first_few(repeated)} (the first is gene number {first:,} and "
             f'{second:,}). Rename them, or give `duplicates="first"`, "highest" or "average".'
         )
+    if rule == "rename":
+        return _renamed(expression, [positions[name] for name in repeated])
     groups = list(positions.values())
     if rule == "average":
         source = _Averaged.of(expression, groups)
@@ -143,6 +146,21 @@ def _without_repeats(expression: Expression, rule: str) -> Expression:
     else:
         merged = expression.select(genes=np.array([group[0] for group in groups]))
     return merged.noted(f"{counted(len(repeated), 'repeated gene')} merged ({rule})")
+
+
+def _renamed(expression: Expression, groups: list[list[int]]) -> Expression:
+    """The most expressed feature keeps the symbol, and the others gain -1, -2, … as in Scanpy."""
+    members = np.concatenate(groups)
+    means = expression.select(genes=members).per_gene(lambda values: values.mean(1))
+    mean_of = dict(zip(members, means, strict=True))
+    genes, taken = expression.genes.copy(), set(expression.genes)
+    for group in groups:
+        numbered = (f"{genes[group[0]]}-{number}" for number in count(1))
+        free = (name for name in numbered if name not in taken)
+        others = sorted(group, key=lambda at: -mean_of[at])[1:]
+        genes[others] = list(islice(free, len(others)))
+    note = f"{counted(len(groups), 'repeated symbol')} numbered"
+    return replace(expression, genes=genes).noted(note)
 
 
 @dataclass(frozen=True, eq=False)
