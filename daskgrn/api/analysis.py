@@ -109,7 +109,7 @@ def study(
     Returns
     -------
     DataFrame
-        A row for each combination, with auprc, auroc, best_f_score, and seconds on one core.
+        A row for each combination, with auprc, auroc, best_f_score, and seconds.
 
     Examples
     --------

@@ -10,6 +10,7 @@ from daskgrn.errors import InputError
 from daskgrn.estimators.scaling import unit_length
 from daskgrn.execution.lazy import task
 from daskgrn.execution.running import compute
+from daskgrn.execution.workers import check_visible
 from daskgrn.expression import Expression, InMemory, Step
 from daskgrn.io.expression.pieces import GENE_AXIS, compressed, join
 from daskgrn.preprocess.cleaning import drop_genes
@@ -106,6 +107,8 @@ def treated(expression: Expression, survey: Survey, seed: int, filtered: bool) -
 
 def _computed_once(expression: Expression, bulk: bool, keep: bool) -> tuple[Expression, np.ndarray]:
     """With the samples that each gene is now seen in. Drawing is slow, so `keep` its counts."""
+    if location := expression.source.location:
+        check_visible(f"{location}/zarr.json", location)
     size = max(1, TASK_VALUES // len(expression.samples))
     tasks = [task(_seen_and_values, block, bulk, keep) for block in expression.blocks(size)]
     results = compute(tasks, "Evening depth")
