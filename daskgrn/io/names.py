@@ -73,8 +73,7 @@ def _names_in_file(path: PathLike) -> list[str]:
     if len(rows) > MAX_GENES:
         raise InputError(f"It has more names than the limit of {MAX_GENES:,}.")
     if len(rows) + bool(table.header) == 1:
-        rows = [[cell] for cell in table.header or rows[0]]
-        return _names_in_table(None, rows)
+        return _names_in_table(None, [[cell] for cell in table.header or rows[0]])
     return _names_in_table(table.header, rows)
 
 
@@ -93,14 +92,11 @@ def _names_in_table(header: list[str] | None, rows: list[list[str]]) -> Names:
         elif width == 1 or (any(below or cells) and not (below and below in counts)):
             choices.append(at)
     choices.sort(key=lambda at: (not _HEADER.fullmatch(labels[at]), not names_genes(labels[at])))
-    first, *others = (
-        (
-            [re.sub(r"^'(.+)'$", r"\1", cell) for cell in compress(columns[at], wanted) if cell]
-            for at in [at for at in choices if at == choices[0] or "target" not in labels[at]]
-        )
-        if choices
-        else ([],)
-    )
+    choices[1:] = [at for at in choices[1:] if "target" not in labels[at]]
+    first, *others = [
+        [re.sub(r"^'(.+)'$", r"\1", cell) for cell in compress(columns[at], wanted) if cell]
+        for at in choices
+    ] or [[]]
     names = Names(first)
     names.others = [cells for cells in others if len(set(cells)) > 0.9 * len(set(first))]
     return names

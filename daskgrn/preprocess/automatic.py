@@ -8,9 +8,13 @@ import numpy as np
 
 from daskgrn.errors import InputError
 from daskgrn.estimators.scaling import unit_length
-from daskgrn.expression import Expression, Step
+from daskgrn.execution.lazy import task
+from daskgrn.execution.running import compute
+from daskgrn.execution.workers import check_visible
+from daskgrn.expression import Expression, InMemory, Step
+from daskgrn.io.expression.pieces import GENE_AXIS, compressed, join
 from daskgrn.preprocess.cleaning import drop_genes
-from daskgrn.preprocess.covariates import Adjustment
+from daskgrn.preprocess.covariates import TIED_SHARE, Adjustment
 from daskgrn.preprocess.depth import EvenDepth
 from daskgrn.preprocess.kinds import DEEP_MEAN_COUNT, Kind, hidden_counts, kind_of, some_genes
 from daskgrn.preprocess.survey import Survey
@@ -19,24 +23,33 @@ from daskgrn.preprocess.transforms import Scale, log1p, ranks
 log = logging.getLogger("daskgrn")
 
 MIN_GENES_FOR_DEPTH = 100  # In fewer, what the genes share is as likely to be biology.
+MIN_BULK_READS = 5  # In a bulk library, a gene with fewer is not seen: its edges are noise.
 CLEAR_DEPTH = 1.5  # Times the variance that equal depths would show by chance.
 SMALLEST_TOP_COUNT = 20  # Whole numbers that stay below this, at even depth, are levels.
 UNEVEN_DETECTION = 0.1  # Cells differ more than this in how many genes they show; tissues less.
 MAX_CONTRARY_SHARE = 0.1  # Of the genes. By chance, 2.3% clearly go against any measure.
+MIN_LIFT = 0.5  # One read lifts a cell's logarithm well off zero, and a tissue's hardly at all.
+TASK_VALUES = 1 << 23
 MIN_TELLING_VALUES = 20  # Samples with fewer may be equal by chance.
 
 _NAMES = {"counts": "counts", "abundances": "abundances", "other": "single cells"}
 _THINNED, _MATCHED = "depth evened", "evened for the number of genes detected"
 
 
-def redundant_samples(survey: Survey) -> dict[str, np.ndarray]:
-    """Masks of the samples that hold nothing of their own, by the reason."""
+def redundant_samples(survey: Survey, copies: bool) -> dict[str, np.ndarray]:
+    """Masks of the samples that hold nothing of their own, by the reason.
+
+    Time courses keep their `copies`, since they may well share a first sample.
+    """
     later = np.ones(len(survey.digests), bool)
     later[np.unique(survey.digests, return_index=True)[1]] = False
     genes, empty = np.count_nonzero(survey.seen), survey.digests == 0
     # Measured to many digits, a few values are as telling as many counts.
     telling = survey.detected >= (MIN_TELLING_VALUES if survey.whole_share > 0.5 else 3)
-    return {"an exact copy": later & telling, "empty": empty & (genes >= MIN_GENES_FOR_DEPTH)}
+    return {
+        "an exact copy": later & telling & copies,
+        "empty": empty & (genes >= MIN_GENES_FOR_DEPTH),
+    }
 
 
 def min_seen(samples: int) -> int:
@@ -51,36 +64,77 @@ def without_rare_genes(expression: Expression, seen: np.ndarray) -> Expression:
             f"Fewer than two genes vary in at least {fewest} samples, so there is nothing to "
             "judge. `min_samples=0` keeps every gene."
         )
-    expression = replace(expression, left_out=frozenset(expression.genes[seen < fewest]))
+    expression = replace(
+        expression, left_out=frozenset(expression.genes[seen < fewest]), all_vary=True
+    )
     return drop_genes(expression, seen < fewest, f"seen in under {fewest:,} samples")
 
 
 def treated(expression: Expression, survey: Survey, seed: int, filtered: bool) -> Expression:
     """Corrected for depth and transformed, and if `filtered` without the genes that are rare."""
-    kind, genes = kind_of(survey), np.count_nonzero(survey.seen)
+    kind, genes = kind_of(survey), int(np.count_nonzero(survey.seen))
     name, steps = _NAMES[kind], dict[str, Step]()
     if genes >= MIN_GENES_FOR_DEPTH:
         if way := hidden_counts(expression, survey):
             expression, name = expression.then(way), f"{'log-' * bool(way.base)}normalised counts"
             survey, kind = Survey.of(expression), "counts"
         steps = _depth_steps(expression, survey, kind, seed)
+    elif kind == "counts":
+        name = "counts of too few genes to tell their depth"
     if kind == "other" and _are_scaled_cells(expression, survey):
         log.warning(
             "These values are scaled for each gene, and no counts come with them. Depth can then "
             "be corrected only roughly, signs may be reversed, and genes that were dropped before "
             "scaling, often most regulators, get no edge. Give the counts if you have them."
         )
-    seen = survey.seen
-    if filtered and (_THINNED in steps or _MATCHED in steps):
-        seen = np.minimum(seen, Survey.of(reduce(Expression.then, steps.values(), expression)).seen)
+    seen, deep = survey.seen, bool(survey.totals.mean() >= DEEP_MEAN_COUNT * genes)
     top = survey.highest[survey.seen > 0].max(initial=0)
+    bulk = deep and kind == "counts" and genes >= MIN_GENES_FOR_DEPTH
+    expression = reduce(Expression.then, steps.values(), expression)
+    if bulk or _THINNED in steps or _MATCHED in steps:
+        expression, still_seen = _computed_once(
+            expression, bulk, keep=_THINNED in steps and not expression.source.location
+        )
+        seen = np.minimum(seen, still_seen)
+    done = list(steps)
     if kind != "other" and (steps or top >= SMALLEST_TOP_COUNT):
         # Ranks give the best networks on deep counts, and log1p keeps shallow ones sparse.
-        deep = survey.totals.mean() >= DEEP_MEAN_COUNT * genes
-        steps |= {"ranks within each gene": ranks} if deep else {"log1p": log1p}
-    expression = reduce(Expression.then, steps.values(), expression)
-    expression = expression.noted(f"{name}: {', then '.join(steps)}") if steps else expression
+        expression = expression.then(ranks if deep else log1p)
+        done.append("ranks within each gene" if deep else "log1p")
+    expression = expression.noted(f"{name}: {', then '.join(done)}") if done else expression
     return without_rare_genes(expression, seen) if filtered else expression
+
+
+def _computed_once(expression: Expression, bulk: bool, keep: bool) -> tuple[Expression, np.ndarray]:
+    """With the samples that each gene is now seen in. Drawing is slow, so `keep` its counts."""
+    if location := expression.source.location:
+        check_visible(f"{location}/zarr.json", location)
+    size = max(1, TASK_VALUES // len(expression.samples))
+    tasks = [task(_seen_and_values, block, bulk, keep) for block in expression.blocks(size)]
+    results = compute(tasks, "Evening depth")
+    seen = np.concatenate([part for part, _ in results])
+    if keep:
+        pieces = [piece for _, block in results for piece in block]
+        results.clear()  # So that joining can free each piece.
+        source = InMemory(join(pieces, GENE_AXIS))
+        expression = replace(expression, source=source, steps=(), source_samples=None)
+    return expression, seen
+
+
+def _seen_and_values(block: Expression, bulk: bool, keep: bool) -> tuple[np.ndarray, list]:
+    seen, pieces = [], []
+    for values, _ in block.slabs():
+        seen.append(_seen(bulk, values))
+        if keep:
+            counts = values.astype(np.float32)  # As they were drawn.
+            pieces.append(counts if bulk else compressed(counts))
+    return np.concatenate(seen), pieces
+
+
+def _seen(bulk: bool, values: np.ndarray) -> np.ndarray:
+    above = values > values.min(1, keepdims=True)
+    above &= values >= MIN_BULK_READS if bulk else True
+    return np.minimum(above.sum(1), (values < values.max(1, keepdims=True)).sum(1))
 
 
 def _depth_steps(expression: Expression, survey: Survey, kind: Kind, seed: int) -> dict[str, Step]:
@@ -105,10 +159,15 @@ def _detection_tells_depth(expression: Expression, survey: Survey, kind: Kind) -
     if kind == "other" and detected.std() < UNEVEN_DETECTION * detected.mean():
         return False
     values = some_genes(expression, survey)
-    z_scores = unit_length(1.0 * (values > values.min(1, keepdims=True))) * (
-        detected - detected.mean()
-    )
-    return bool((z_scores.sum(1) < -2 * detected.std()).mean() < MAX_CONTRARY_SHARE)
+    lifts = values - values.min(1, keepdims=True)
+    shown = lifts > 0
+    tied = shown.mean(1) <= 1 - TIED_SHARE
+    if not tied.any():
+        return False
+    if kind == "other" and np.median(lifts[tied].sum(1) / shown[tied].sum(1)) < MIN_LIFT:
+        return False
+    z_scores = (unit_length(1.0 * shown) * (detected - detected.mean())).sum(1) / detected.std()
+    return bool((z_scores < -2).mean() < MAX_CONTRARY_SHARE)
 
 
 def _are_scaled_cells(expression: Expression, survey: Survey) -> bool:

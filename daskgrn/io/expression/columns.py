@@ -21,6 +21,8 @@ from daskgrn.io.labels import (
 )
 from daskgrn.io.text import MISSING_MARKS, is_number, is_text, word
 
+_ROW_NUMBER = re.compile(r"|id|index|unnamed0|x|v?1|n[or]?|num(ber)?|row")
+
 Cells = Callable[[int], Sequence[str]]  # The first cells of the column at a position.
 
 
@@ -72,11 +74,9 @@ def find_columns(
     if names is not None:
         numeric = [at for at in others if at not in described or is_property(labels[at])]
         described |= {numeric[n] for n in annotation_among([labels[at] for at in numeric])}
-        described |= {
-            at
-            for at in others
-            if at < names and (used[0] in texts or _is_identifier(labels[at], cells(at)))
-        }
+        placed = used[0] in texts and 2 * names < len(used)  # As in BED without a header.
+        before = [at for at in others if at < names and at not in described]
+        described |= {at for at in before if placed or _is_identifier(labels[at], cells(at))}
         described |= _cut_off(labels, others, described)
     values = [at for at in others if at not in described]
     return Columns(names, values, [at for at in others if at in described and labels[at]])
@@ -99,18 +99,13 @@ def names_column(
         for at in later:
             if len(set(cells(at))) == len(top):
                 return at
-    return (
-        first
-        if named
-        else next((at for at in later if labels[at] and heads_names(labels[at])), None)
-    )
+    labelled = (at for at in later if labels[at] and heads_names(labels[at]))
+    return first if named else next(labelled, None)
 
 
 def _is_row_number(label: str, cells: Sequence[str]) -> bool:
     counts = any(list(cells) == [str(n + base) for n in range(len(cells))] for base in (0, 1))
-    return counts and bool(
-        re.fullmatch(r"|id|index|unnamed0|x|v?1|n[or]?|num(ber)?|row", word(label))
-    )
+    return counts and bool(_ROW_NUMBER.fullmatch(word(label)))
 
 
 def _is_identifier(label: str, cells: Sequence[str]) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError
+from daskgrn.execution.storage import Folder
 from daskgrn.expression import Expression
 from daskgrn.io.expression import frames, single_cell
 from daskgrn.io.expression.aliases import named_by
@@ -85,6 +86,7 @@ def _open_group(location: str) -> Any:
     import zarr
 
     try:
+        Folder(location).exists("zarr.json")  # Says why, if it cannot be reached.
         with parsing():
             return zarr.open_group(location, mode="r")
     except ImportError as error:
