@@ -1,6 +1,7 @@
 """What the labels of a table's columns say about them. Patterns match a label's `word`."""
 
 import re
+import string
 from collections import Counter
 from collections.abc import Sequence
 
@@ -62,6 +63,7 @@ _SAMPLE_ID = re.compile(
 _SHORT_STATISTICS = frozenset(
     ["stat", "t", "b", "sd", "std", "se", "sem", "cv", "var", "min", "max"]
 )
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation + " ")
 _SAMPLED_NAMES, _LONGEST = 300, 200
 
 
@@ -108,9 +110,14 @@ def may_name(label: object) -> bool:
     return word(label) == "description" or not is_property(label)
 
 
-def is_about_samples(label: str) -> bool:
-    """Whether it is a fact about each sample, as Seurat's nCount_RNA is. But lanE is a gene."""
-    return bool(_ABOUT_SAMPLES.fullmatch(word(label))) and not re.fullmatch("[a-z]{3}[A-Z]", label)
+def facts_among(names: Sequence[str]) -> list[int]:
+    """The positions of facts about each sample, such as Seurat's nCount_RNA. But lanE is a gene."""
+    # In one text, since this looks at every gene.
+    text = "\n".join(name.replace("\n", "") for name in names).lower()
+    words = text.translate(_NO_PUNCTUATION).split("\n")
+    known = set(filter(_ABOUT_SAMPLES.fullmatch, words))
+    found = (at for at, label in enumerate(words if known else ()) if label in known)
+    return [at for at in found if not re.fullmatch("[a-z]{3}[A-Z]", names[at])]
 
 
 def statistics_among(labels: Sequence[str]) -> set[int]:

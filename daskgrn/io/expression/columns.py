@@ -11,8 +11,8 @@ from daskgrn.io.expression.orientation import Orientation, by_annotation
 from daskgrn.io.expression.raw import Block, RawMatrix, Request, ignored_columns, no_such_column
 from daskgrn.io.labels import (
     annotation_among,
+    facts_among,
     heads_names,
-    is_about_samples,
     is_property,
     look_like_samples,
     names_genes,
@@ -150,7 +150,7 @@ def _cut_off(labels: Sequence[str], others: list[int], described: set[int | None
         at
         for at in described.intersection(others)
         if at is not None
-        and any(test(labels[at]) for test in (is_property, names_genes, is_about_samples))
+        and (is_property(labels[at]) or names_genes(labels[at]) or facts_among([labels[at]]))
     }
     runs = [
         [at for at in run if at not in described]

@@ -11,7 +11,7 @@ from daskgrn.io.expression.orientation import COUNTER_ROWS, TOTALS
 from daskgrn.io.expression.raw import ignored_columns
 from daskgrn.io.labels import (
     annotation_among,
-    is_about_samples,
+    facts_among,
     odd_ones,
     statistics_among,
 )
@@ -33,7 +33,8 @@ def without_strays(expression: Expression) -> Expression:
     if stray_samples.any():
         (note,) = ignored_columns(expression.samples[stray_samples].tolist())
         expression = expression.select(samples=~stray_samples).noted(note)
-    facts = np.fromiter(map(is_about_samples, genes), bool)
+    facts = np.zeros(len(genes), bool)
+    facts[facts_among(genes.tolist())] = True
     if facts.any() and not stray_samples.all():
         table = pd.DataFrame(expression.select(genes=facts).dense().T, columns=genes[facts])
         note = f"taken as facts about the samples: {first_few(genes[facts], 6)}"
