@@ -144,7 +144,7 @@ def _roles(table: pd.DataFrame, gold: bool, genes: list[str]) -> tuple[int, int,
 
     @cache
     def known(at: int) -> int:
-        return len(locate(table.iloc[:, at].astype(str).unique(), genes)) if genes else 0
+        return len(locate(map(str, table.iloc[:, at].unique()), genes)) if genes else 0
 
     words = [word(label) for label in table.columns]
     free = [at for at, label in enumerate(words) if label not in ("", "unnamed0")]
