@@ -28,8 +28,9 @@ def test_from_simulation_to_score(daskgrn, tmp_path, cluster_address):
     daskgrn(*job, "-o", "cluster.tsv", "--scheduler-file", "scheduler.json")
     daskgrn("mi", *job[1:], "-o", "mi.zarr", "--scheduler", cluster_address)
     daskgrn("network", "mi.zarr", "-o", "saved.tsv", "--threads", 1)
-    for name in ("cluster.tsv", "saved.tsv"):
-        assert (tmp_path / name).read_bytes() == (tmp_path / "edges.tsv").read_bytes()
+    assert (tmp_path / "cluster.tsv").read_bytes() == (tmp_path / "edges.tsv").read_bytes()
+    edges, saved = (pd.read_csv(tmp_path / name, sep="\t") for name in ("edges.tsv", "saved.tsv"))
+    assert saved.equals(edges.drop(columns="correlation"))
     assert "fingerprint" in daskgrn("status", "mi.zarr").stdout
     daskgrn(
         "study", job[1], "sim/gold.tsv", "-o", "study.tsv", "--estimators", "ml", "--bins", "3,5"

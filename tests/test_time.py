@@ -94,6 +94,14 @@ def test_the_null_keeps_the_order_within_a_course(count, times):
     assert len(infer(values, table, **options)) <= 3 < 1000 < len(grn.infer(values, **options))
 
 
+def test_times_are_never_taken_for_row_numbers():
+    values = courses(1, 60)[0].reset_index(drop=True)
+    order = np.random.default_rng(0).permutation(60)
+    table = pd.DataFrame({"time": order, "dish": "a"})
+    expected = infer(values, table.assign(time=np.arange(60) + 0.5), time="time")
+    assert infer(values.to_numpy()[order], table, time="time").weight.equals(expected.weight)
+
+
 def test_courses_that_start_alike_keep_their_first_samples():
     values = VALUES.copy()
     values[TABLE.hour == 0] = values.iloc[0].to_numpy()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from daskgrn.errors import InputError, first_few
 from daskgrn.io.files import extension, with_path_in_errors
-from daskgrn.io.labels import heads_names, names_samples
+from daskgrn.io.labels import heads_names, names_samples, names_times
 from daskgrn.io.tables import Table, read_parquet, read_table, typed
 from daskgrn.io.text import is_number, loose
 
@@ -61,7 +61,7 @@ def _in_sample_order(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     if not (numbered or any(wanted.isin(column).all() for column in columns)):
         spelled = _speller(wanted)
         columns, headings = list(map(spelled, columns)), spelled(headings)
-    found = [wanted.isin(column).sum() for column in columns]
+    found = [0 if numbered and names_times(c.name) else wanted.isin(c).sum() for c in columns]
     if not numbered and wanted.isin(headings).sum() > max([*found, len(wanted) // 2]):
         return _in_sample_order(_turned(table, ~headings.isin(wanted).to_numpy()), samples)
     if not columns:
@@ -75,7 +75,8 @@ def _in_sample_order(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
             raise InputError(
                 f"The table lacks the samples {first_few(absent)}; it has {first_few(names)}."
             )
-        table = table.iloc[pd.Index(names).get_indexer(wanted), np.arange(len(columns)) != at]
+        others = (np.arange(len(columns)) != at) | names_times(names.name)
+        table = table.iloc[pd.Index(names).get_indexer(wanted), others]
     elif len(table) == len(wanted):
         table = table.iloc[:, int(len(columns) > 1 and _names(columns[0])) :]
     else:
@@ -90,7 +91,9 @@ def _in_sample_order(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
 
 
 def _names(column: pd.Series) -> bool:
-    return column.is_unique and (heads_names(column.name) or not column.map(is_number).all())
+    if not column.is_unique or names_times(column.name):
+        return False
+    return heads_names(column.name) or not column.map(is_number).all()
 
 
 def _turned(table: pd.DataFrame, others: np.ndarray) -> pd.DataFrame:
