@@ -1,7 +1,8 @@
 """Checked expression data, as every computation receives it."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
@@ -75,7 +76,10 @@ class Expression:
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()  # What was done to the data, for the summary.
     left_out: frozenset[str] = frozenset()  # Genes that were seen too seldom to be judged.
+    all_vary: bool = False  # Known, so that no pass has to look for constant genes.
+    courses: np.ndarray | None = None  # If the samples are steps in time: each one's course.
     source_samples: np.ndarray | None = None  # Those of the source that are used, if not all.
+    aliases: pd.DataFrame | None = None  # Other names, such as symbols: a row for each gene.
 
     @property
     def samples(self) -> pd.Index:
@@ -87,10 +91,13 @@ class Expression:
         if genes is not None:
             genes = np.flatnonzero(genes) if genes.dtype == bool else genes
             chosen = replace(self, source=self.source.take(genes), genes=self.genes[genes])
+            if self.aliases is not None:
+                chosen = replace(chosen, aliases=self.aliases.iloc[genes])
         if samples is None:
             return chosen
         positions = np.arange(len(self.obs))[samples]
-        chosen = replace(chosen, obs=self.obs.iloc[positions])
+        courses = None if self.courses is None else self.courses[positions]
+        chosen = replace(chosen, obs=self.obs.iloc[positions], courses=courses, all_vary=False)
         if self.steps:  # They were fitted to all the samples, and may need them all.
             return chosen.then(_SelectSamples(positions))
         earlier = self.source_samples
@@ -102,7 +109,7 @@ class Expression:
             found = f"Its columns are {first_few(self.obs, 20)}."
             advice = found if self.obs.shape[1] else "Give one as `sample_table`."
             raise InputError(f"There is no column {name!r} in a table of the samples. {advice}")
-        return self.obs[name]
+        return _spelled_once(self.obs[name])
 
     def with_columns(self, table: pd.DataFrame) -> Self:
         """With more columns in the sample table, whose rows are in the same order."""
@@ -115,17 +122,24 @@ class Expression:
         for label, positions in labels.groupby(labels.array, observed=True).indices.items():
             yield str(label), self.select(samples=positions)
 
+    def stacked(self, other: "Expression") -> "Expression":
+        """These genes, and then those of `other` in the same samples, under names of their own."""
+        count, parts = len(self.genes), (self.without_table(), other.without_table())
+        source = _Stacked(parts, np.arange(count + len(other.genes)))
+        return Expression(
+            source, np.append(self.genes, second_names(other.genes)), self.obs, courses=self.courses
+        )
+
     def then(self, step: Step) -> Self:
-        return replace(self, steps=(*self.steps, step))
+        return replace(self, steps=(*self.steps, step), all_vary=False)
 
     def noted(self, note: str) -> Self:
         return replace(self, notes=(*self.notes, note))
 
     def without_table(self) -> Self:
         """For tasks that need only the values, and should not carry a million cells' labels."""
-        return replace(
-            self, obs=pd.DataFrame(index=pd.RangeIndex(len(self.obs))), left_out=frozenset()
-        )
+        obs = pd.DataFrame(index=pd.RangeIndex(len(self.obs)))
+        return replace(self, obs=obs, left_out=frozenset(), aliases=None)
 
     def blocks(self, size: int) -> Iterator[Self]:
         bare = self.without_table()
@@ -158,7 +172,7 @@ class Expression:
     @cached_property
     def constant(self) -> np.ndarray:
         """Marks the genes that have a single value."""
-        return self.per_gene(is_constant)
+        return np.zeros(len(self.genes), bool) if self.all_vary else self.per_gene(is_constant)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -175,6 +189,45 @@ class Expression:
         """What a run's store must match to be resumed."""
         data = {"fingerprint": self.fingerprint, "samples": len(self.obs)}
         return {"job": job, **data, "settings": settings}
+
+
+@dataclass(frozen=True, eq=False)
+class _Stacked:
+    parts: tuple[Expression, Expression]
+    genes: np.ndarray  # Counted through both.
+
+    @property
+    def location(self) -> str | None:
+        return self.parts[0].source.location
+
+    def take(self, genes: np.ndarray) -> "_Stacked":
+        """With only the needed genes of each part, since a worker is sent the parts."""
+        needed, positions = np.unique(self.genes[genes], return_inverse=True)
+        first, second = np.split(needed, [needed.searchsorted(count := len(self.parts[0].genes))])
+        parts = self.parts[0].select(genes=first), self.parts[1].select(genes=second - count)
+        return _Stacked(parts, positions)
+
+    def load(self) -> np.ndarray:
+        return np.concatenate([part.dense() for part in self.parts])[self.genes]
+
+
+def second_names(genes: Iterable[str]) -> np.ndarray:
+    """For a second copy of these genes. No real name holds a line break."""
+    return np.array([f"{gene}\n" for gene in genes], object)
+
+
+def _spelled_once(column: pd.Series) -> pd.Series:
+    """With one Unicode form of each label. Letter case may be a slip or, as in Aa and AA, meant."""
+    labels = [label for label in column.unique() if isinstance(label, str)]
+    forms = {label: unicodedata.normalize("NFKC", label).strip() for label in labels}
+    seen: dict[str, str] = {}
+    for form in forms.values():
+        if (other := seen.setdefault(form.casefold(), form)) != form:
+            raise InputError(
+                f"The labels {other!r} and {form!r} in the column {column.name} differ only in "
+                "letter case. Spell them alike, or if they are two groups, rename one."
+            )
+    return column if len(seen) == len(forms) else column.astype(object).replace(forms)
 
 
 def is_constant(values: np.ndarray) -> np.ndarray:

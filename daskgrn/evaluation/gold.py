@@ -6,12 +6,26 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError, first_few
+from daskgrn.io.edges.adjacency import Network
 from daskgrn.io.edges.reader import read_edges
+from daskgrn.io.matching import locate
+from daskgrn.io.text import loose
 
 
 def among(codes: np.ndarray, rising: np.ndarray) -> np.ndarray:
     """As `np.isin`, which would sort `rising` again at every call."""
     return rising[np.searchsorted(rising, codes).clip(max=len(rising) - 1)] == codes
+
+
+def _spelled_as_in(network: Network, names: list[str]) -> list[str]:
+    """The names as the network has them. RegulonDB's regulator AraC is its target araC."""
+    genes = list(dict.fromkeys([*network[0], *network[1]]))
+    found = {name: genes[at[0]] for name, at in locate(names, genes).items() if len(at) == 1}
+    if len(set(map(loose, genes))) < len(genes):  # Case tells genes apart, as the fly's dl and Dl.
+        taken = set(names)
+        return [name if found.get(name) in taken else found.get(name, name) for name in names]
+    first: dict[str, str] = {}
+    return [found.get(name) or first.setdefault(loose(name), name) for name in names]
 
 
 class GoldStandard:
@@ -21,11 +35,16 @@ class GoldStandard:
     a pair is judged, or is an edge, if either of its directions is.
     """
 
-    def __init__(self, source: Any, undirected: bool) -> None:
-        table = read_edges(source, gold=True)
+    def __init__(self, source: Any, undirected: bool, network: Network) -> None:
+        table = read_edges(source, gold=True, network=network)
         self.undirected = undirected
-        self.genes = pd.Index(pd.concat([table["regulator"], table["target"]]).unique())
-        regulators, targets = self.positions(table["regulator"]), self.positions(table["target"])
+        ends, names = pd.factorize(pd.concat([table["regulator"], table["target"]]))
+        merged, self.genes = pd.factorize(pd.Index(_spelled_as_in(network, list(names))))
+        regulators, targets = merged[ends].reshape(2, -1)
+        # A network of many genes and none of the targets would score 0 for want of common names.
+        present = pd.Index([*network[0], *network[1]]).unique()
+        if len(present.difference(self.genes)) > 4 and not present.isin(self.genes[targets]).any():
+            raise self._other_names(network[1], self.genes[pd.unique(targets)])
         self.is_regulator = np.isin(np.arange(len(self.genes)), regulators)
         distinct = regulators != targets
         codes = self._codes(regulators, targets)[distinct]
@@ -63,9 +82,13 @@ class GoldStandard:
                 f"{first_few(self.genes[self.is_regulator])}. Check that both files have the "
                 "regulator first and the target second, or score without direction."
             )
+        return self._other_names(names, self.genes)
+
+    @staticmethod
+    def _other_names(names: Any, own: Any) -> InputError:
         return InputError(
             f"The network's genes ({first_few(names)}) do not match the gold standard's "
-            f"({first_few(self.genes)}). Use the same kind of gene name in both."
+            f"({first_few(own)}). Use the same kind of gene name in both."
         )
 
     def _codes(self, regulators: np.ndarray, targets: np.ndarray) -> np.ndarray:

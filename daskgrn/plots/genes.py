@@ -31,6 +31,7 @@ def binnings(
     *,
     genes_in: options.Orientation | None = None,
     layer: str | None = None,
+    gene_names: str | None = None,
     missing: options.MissingRule = options.MISSING,
     duplicates: options.DuplicateRule = options.DUPLICATES,
     transform: options.Transform = options.TRANSFORM,
@@ -67,6 +68,7 @@ def pair(
     *,
     genes_in: options.Orientation | None = None,
     layer: str | None = None,
+    gene_names: str | None = None,
     missing: options.MissingRule = options.MISSING,
     duplicates: options.DuplicateRule = options.DUPLICATES,
     transform: options.Transform = options.TRANSFORM,
@@ -93,5 +95,7 @@ def _genes(source: Any, names: list[str], reading: dict[str, Any]) -> Expression
         source, names, **reading | {"min_samples": reading["min_samples"] or 0}
     )
     return expression.select(
-        genes=np.concatenate([match_names([n], expression.genes, "names") for n in names])
+        genes=np.concatenate(
+            [match_names([n], expression.genes, "names", expression.aliases)[:1] for n in names]
+        )
     )

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,14 +13,22 @@ import pandas as pd
 from daskgrn.errors import InputError, first_few
 from daskgrn.expression import Expression
 from daskgrn.io.samples import read_sample_table
+from daskgrn.io.text import word
 from daskgrn.seeds import generator
 
 MAX_TERMS = 1000
-# Whole numbers are labels, such as batches 1 to 5, if each has this many samples on average.
+# Whole numbers are labels, such as batches 1 to 5, if each has this many samples on average,
+# or if their column's name says so.
 SAMPLES_PER_LABEL = 10
+_LABELS = re.compile(
+    r"(batch|block|plate|lane|run|chip|flowcell|site|pair|patient|donor|subject|individual|animal"
+    r"|mouse|family|litter|rep|replicate|group|cluster)(id|no|nr|number)?"
+)
 # A gene with this share of its values at its minimum, as in single cells, is treated by rank.
 TIED_SHARE = 0.1
 _RESTORING_ROUNDS = 3
+_IDENTIFIER = re.compile(r"(\b|_)(?i:id|identifier|accession)$|[a-z]I[Dd]$")
+_CHOOSE = "To use only some columns, give the table as `sample_table` and them as `covariates`."
 
 
 def without_covariates(expression: Expression, table: pd.DataFrame, seed: int) -> Expression:
@@ -37,11 +46,12 @@ def covariate_table(covariates: Any, expression: Expression) -> pd.DataFrame:
             names = None  # A file that is missing.
     elif not isinstance(names, list | tuple) or len(names) == len(expression.samples):
         names = None
-    if names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names):
-        return pd.DataFrame(
-            {name: expression.column(name).array for name in names}, expression.samples
-        )
-    return read_sample_table(covariates, expression.samples)
+    if not names or not all(isinstance(n, str) for n in names) or len(set(names)) < len(names):
+        table = read_sample_table(covariates, expression.samples)
+        # A further identifier, such as a patient's, explains nothing if no two samples share it.
+        names = [n for n, c in table.items() if not (_IDENTIFIER.search(str(n)) and c.is_unique)]
+        names, expression = names or list(table), expression.with_columns(table)
+    return pd.DataFrame({n: expression.column(n).array for n in names}, expression.samples)
 
 
 def _design(table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
@@ -51,19 +61,20 @@ def _design(table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
     for name, column in table.items():
         if (blank := column.isna().to_numpy()).any():
             raise InputError(
-                f"The covariate {name} is missing for {first_few(table.index[blank])}."
+                f"The covariate {name} is missing for {first_few(table.index[blank])}. {_CHOOSE}"
             )
         codes, labels = pd.factorize(column.astype(str), sort=True)
         as_number = column.dtype.kind in "iuf"
         if as_number and not np.isfinite(column).all():
             raise InputError(f"The covariate {name} holds an infinite value.")
-        if as_number and len(labels) <= max(2, len(column) // SAMPLES_PER_LABEL):
+        few = len(labels) <= max(2, len(column) // SAMPLES_PER_LABEL)
+        if as_number and (few or _LABELS.fullmatch(word(name))):
             as_number = bool((column % 1 != 0).any())
         if len(terms) + (1 if as_number else len(labels)) > min(MAX_TERMS, 2 * len(column) // 3):
             raise InputError(
                 f"With {name}, which has {len(labels):,} values, the covariates have more terms "
                 f"than two thirds of the samples or {MAX_TERMS:,}. "
-                "Leave out names and stray text."
+                f"Leave out names and stray text. {_CHOOSE}"
             )
         terms += [column] if as_number else [codes == code for code in range(len(labels))]
         described.append(f"{name} (number)" if as_number else f"{name} ({len(labels)} labels)")

@@ -29,12 +29,14 @@ class Reading:
 
     genes_in: options.Orientation | None = None
     layer: str | None = None
+    gene_names: str | None = None
     sample_table: Any = None
     missing: options.MissingRule = options.MISSING
     duplicates: options.DuplicateRule = options.DUPLICATES
     transform: options.Transform = options.TRANSFORM
     min_samples: int | None = None
     covariates: Any = None
+    time: str | None = None
     seed: int = options.SEED
 
     def __post_init__(self) -> None:
@@ -56,10 +58,11 @@ class Reading:
         """
         if isinstance(source, Expression):
             return source, "none"
-        request = Request(self.genes_in, self.layer, regulators, self.transform == "auto")
-        duplicates = (
-            "rename" if self.duplicates == "refuse" and has_features(source) else self.duplicates
+        request = Request(
+            self.genes_in, self.layer, regulators, self.transform == "auto", self.gene_names
         )
+        symbols = self.gene_names is not None or has_features(source)
+        duplicates = "rename" if self.duplicates == "refuse" and symbols else self.duplicates
         with (
             with_path_in_errors(source) if isinstance(source, str | os.PathLike) else nullcontext()
         ):
@@ -77,7 +80,7 @@ class Reading:
         transform = earlier if earlier and self.transform in ("auto", "none") else self.transform
         if self.transform == "auto" and not earlier:
             kept = np.ones(len(expression.samples), bool)
-            for reason, dropped in automatic.redundant_samples(survey).items():
+            for reason, dropped in automatic.redundant_samples(survey, self.time is None).items():
                 expression, kept = drop_samples(expression, dropped[kept], reason), kept & ~dropped
             if not kept.all():
                 check_size(expression)

@@ -11,7 +11,8 @@ import pandas as pd
 
 from daskgrn.errors import InputError
 from daskgrn.execution.progress import progress
-from daskgrn.execution.store import write_labels
+from daskgrn.execution.storage import ZARR_FORMAT, Folder, create_array, write_labels
+from daskgrn.execution.workers import cannot_see
 from daskgrn.expression import SLAB_VALUES, Expression, InMemory
 from daskgrn.io.expression.gathering import SMALL_BYTES, SPARSE_SHARE
 from daskgrn.io.expression.pieces import GENE_AXIS, compressed, join
@@ -19,7 +20,7 @@ from daskgrn.io.expression.raw import check_size
 from daskgrn.version import __version__
 
 FORMAT, FORMAT_VERSION = "daskgrn-expression", 1
-MEMBERS = {"zarr.json", "expression", "gene", "sample", "sample_table"}
+MEMBERS = {"zarr.json", "expression", "gene", "sample", "sample_table", "gene_aliases"}
 _AGAIN = "Run daskgrn convert again."
 
 
@@ -40,7 +41,11 @@ class Stored:
             step = array.chunks[0]
             runs = np.split(self.genes, np.flatnonzero(np.diff(self.genes // step)) + 1)
             return join([self._in_one_chunk(array, run) for run in runs], GENE_AXIS)
-        except (OSError, ValueError, RuntimeError) as error:
+        except Exception as error:
+            if not Folder(self.location).exists("zarr.json"):  # Raises if it cannot be reached.
+                raise cannot_see(self.location) from error
+            if not isinstance(error, OSError | ValueError | RuntimeError):
+                raise
             raise InputError(f"The store {self.location} is damaged: {error}. {_AGAIN}") from error
 
     def _in_one_chunk(self, array: Any, genes: np.ndarray) -> Any:
@@ -71,19 +76,21 @@ def read_store(group: Any, location: str) -> tuple[Expression, str | None]:
     size = about["non_zeros"] * (array.dtype.itemsize + 4) if sparse else array.nbytes
     stored = Stored(location, np.arange(len(genes)), sparse)
     source = stored if size > SMALL_BYTES else InMemory(stored.load())
-    obs = pd.DataFrame(index=samples)
-    if about.get("sample_table"):
-        obs = pd.read_parquet(io.BytesIO(group["sample_table/parquet"][:].tobytes()))
-    return Expression(source, genes, obs.set_axis(pd.Index(samples, object))), about.get(
-        "transform"
+    obs, aliases = (
+        pd.read_parquet(io.BytesIO(group[f"{name}/parquet"][:].tobytes()))
+        if about.get(name)
+        else None
+        for name in ("sample_table", "gene_aliases")
     )
+    obs = (pd.DataFrame(index=samples) if obs is None else obs).set_axis(pd.Index(samples, object))
+    return Expression(source, genes, obs, aliases=aliases), about.get("transform")
 
 
 def write_store(expression: Expression, path: Path, dtype: type, transform: str | None) -> None:
     import zarr
     from zarr.codecs import BloscCodec, Crc32cCodec
 
-    group: Any = zarr.create_group(path)
+    group: Any = zarr.create_group(path, zarr_format=ZARR_FORMAT)
     codecs = [BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()]
     write_labels(str(path), "sample", expression.samples.to_numpy(object))
     write_labels(str(path), "gene", expression.genes)
@@ -91,10 +98,16 @@ def write_store(expression: Expression, path: Path, dtype: type, transform: str 
         texts = {name: "string" for name, column in expression.obs.items() if column.dtype == "O"}
         packed = expression.obs.astype(texts).rename(columns=str).to_parquet(index=False)
         data = np.frombuffer(packed, np.uint8)
-        group.create_array("sample_table/parquet", data=data, compressors=codecs)
+        zarr.create_group(path / "sample_table", zarr_format=ZARR_FORMAT)
+        create_array(path, "sample_table/parquet", data=data, compressors=codecs)
+    if expression.aliases is not None:
+        data = np.frombuffer(expression.aliases.to_parquet(index=False), np.uint8)
+        zarr.create_group(path / "gene_aliases", zarr_format=ZARR_FORMAT)
+        create_array(path, "gene_aliases/parquet", data=data, compressors=codecs)
     samples, genes = len(expression.samples), len(expression.genes)
     step = min(genes, max(1, 2 * SLAB_VALUES // samples))
-    array = group.create_array(
+    array = create_array(
+        path,
         "expression",
         shape=(genes, samples),
         chunks=(step, samples),
@@ -113,6 +126,7 @@ def write_store(expression: Expression, path: Path, dtype: type, transform: str 
             advance()
     about = {"format": FORMAT, "format_version": FORMAT_VERSION, "non_zeros": non_zeros}
     about["sample_table"] = has_table
+    about["gene_aliases"] = expression.aliases is not None
     group.attrs.update({**about, "daskgrn_version": __version__, **array.attrs})
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         zarr.consolidate_metadata(path)  # xarray warns without it, and zarr that it is new.

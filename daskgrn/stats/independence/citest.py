@@ -49,7 +49,7 @@ class IndependenceTest:
         self.seed = check_integer("seed", seed, 0)
         cost.check_samples(samples)
         self.pairs = choose_pairs(expression, pairs, sets)
-        self.pool, self.neighbours = read_given(given, expression.genes)
+        self.pool, self.neighbours = read_given(given, expression)
         self.automatic = given is None
         count, sizes = len(self.pairs.distinct[0]), np.array(list(map(len, self.pairs.members)))
         genes = sizes[self.pairs.rows].sum() / max(1, len(self.pairs.rows))

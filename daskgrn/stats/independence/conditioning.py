@@ -39,9 +39,9 @@ class Conditioning:
         return np.unique(np.concatenate([n[~np.isin(n, tested)][: self.count] for n in lists]))
 
 
-def read_given(given: Any, genes: np.ndarray) -> tuple[np.ndarray, int]:
+def read_given(given: Any, expression: Expression) -> tuple[np.ndarray, int]:
     """A mask of the genes that every pair is conditioned on, and the number of neighbours."""
-    pool = np.zeros(len(genes), bool)
+    pool = np.zeros(len(expression.genes), bool)
     if given is None:
         return pool, CANDIDATES
     if isinstance(given, str) and given == "all":
@@ -50,7 +50,7 @@ def read_given(given: Any, genes: np.ndarray) -> tuple[np.ndarray, int]:
         return pool, 0
     if not isinstance(given, Iterable | os.PathLike):
         return pool, check_integer("given", given, 0, MAX_NEIGHBOURS, 'genes, "all" or ')
-    pool[match_names(read_names(given), genes, "given genes")] = True
+    pool[match_names(read_names(given), expression.genes, "given genes", expression.aliases)] = True
     return pool, 0
 
 
