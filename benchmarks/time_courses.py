@@ -52,7 +52,7 @@ def pseudotime() -> None:
             for column in (None, time):
                 edges = grn.infer(folder / "expression.tsv.gz", method=method, time=column, **job)
                 scores = (grn.evaluate(edges, folder / g) for g in ("gold.tsv", "gold-chip.tsv"))
-                cells.append(", ".join(f"{s.precision_at_k / s.chance:.1f}" for s in scores))
+                cells.append(", ".join(f"{s.early_precision:.1f}" for s in scores))
             row(name, f"`{method}`", *cells)
 
 

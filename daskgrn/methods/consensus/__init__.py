@@ -17,6 +17,7 @@ from daskgrn.execution.lazy import shared, task
 from daskgrn.execution.store import Part
 from daskgrn.execution.workspace import Workspace, work_name
 from daskgrn.methods.base import Context
+from daskgrn.methods.consensus.lagged import lagged_scores
 from daskgrn.methods.consensus.model import Model
 from daskgrn.methods.consensus.profiles import gene_profiles
 from daskgrn.methods.consensus.recipe import Recipe
@@ -40,26 +41,37 @@ class Consensus:
     recipe: ClassVar[Recipe] = Recipe()
 
     def score(self, mi: PairMatrix, context: Context) -> PairMatrix:
-        varies, workspace = ~context.expression.constant, context.workspace or Workspace()
-        if not varies[mi.column_of].any() or varies.sum() < 2:
+        expression, workspace = context.expression, context.workspace or Workspace()
+        later = context.job.later if context.job else None
+        rows = mi.column_of[~expression.constant[mi.column_of]]
+        columns = np.flatnonzero(~(later or expression).constant)
+        if not len(rows) or len(columns) < 2:
             return mi.map_blocks(np.zeros_like)
-        genes = mi.targets[varies]
         name = work_name("consensus", repr((self.revision, context.seed, self.recipe)))
-        height = min(TALLEST_STRIP, max(1, STRIP_VALUES // len(genes)))
+        height = min(TALLEST_STRIP, max(1, STRIP_VALUES // len(columns)))
         strips = mi.reindex(
-            mi.regulators[varies[mi.column_of]], genes, height=height, width=len(genes)
+            mi.targets[rows], mi.targets[columns], height=height, width=len(columns)
         )
-        regulators, expression = strips.column_of, context.expression.select(genes=varies)
-        profiles = gene_profiles(expression, regulators, workspace, name, context.seed)
-        model = shared(Model.fit(profiles, regulators, self.recipe, height, workspace, name))
-        sums = strips.map_rows(evidence_sums, PerRow(regulators), model)
-        groups = [task(_total, sums[at::PARTIAL_SUMS]) for at in range(len(sums[:PARTIAL_SUMS]))]
-        parts = workspace.run_checkpointed(f"{name}-backgrounds", groups, "Backgrounds")
-        scorer = shared(Scorer(regulators, _total([part["sums"] for part in parts])["sums"]))
-        scores = strips.generate(
-            Scorer.scores, scorer, strips, PerRow(regulators), model, costly=True
-        ).reindex(width=BLOCK_WIDTH)
-        return scores.persist(workspace, f"work/{name}", "Consensus").reindex_like(mi)
+        if later:
+            both = expression.select(genes=rows).stacked(later.select(genes=columns))
+            profiles = gene_profiles(both, np.arange(len(rows)), workspace, name, context.seed)
+            scores = lagged_scores(strips, profiles, self.recipe)
+        else:
+            varying = expression.select(genes=columns)
+            profiles = gene_profiles(varying, strips.column_of, workspace, name, context.seed)
+            model = Model.fit(profiles, strips.column_of, self.recipe, height, workspace, name)
+            scores = _scores(strips, model, workspace, name)
+        scores = scores.reindex(width=BLOCK_WIDTH).persist(workspace, f"work/{name}", "Consensus")
+        return scores.reindex_like(mi)
+
+
+def _scores(strips: PairMatrix, model: Model, workspace: Workspace, name: str) -> PairMatrix:
+    arguments = PerRow(strips.column_of), shared(model)
+    sums = strips.map_rows(evidence_sums, *arguments)
+    groups = [task(_total, sums[at::PARTIAL_SUMS]) for at in range(len(sums[:PARTIAL_SUMS]))]
+    parts = workspace.run_checkpointed(f"{name}-backgrounds", groups, "Backgrounds")
+    scorer = shared(Scorer(strips.column_of, _total([part["sums"] for part in parts])["sums"]))
+    return strips.generate(Scorer.scores, scorer, strips, *arguments, costly=True)
 
 
 def _total(sums: list[np.ndarray]) -> Part:

@@ -49,11 +49,11 @@ class Model:
         from scipy.sparse import csr_array
 
         vectors, genes = profiles.vectors, len(profiles.vectors)
-        of_all = _summed_gram(vectors)
-        of_regulators = of_all if len(regulators) == genes else _summed_gram(vectors[regulators])
+        of_all = summed_gram(vectors)
+        of_regulators = of_all if len(regulators) == genes else summed_gram(vectors[regulators])
         inverses = (
-            task(_inverse, of_regulators, recipe.penalty),
-            task(_inverse, of_all, recipe.flattening * genes),
+            task(inverse, of_regulators, recipe.penalty),
+            task(inverse, of_all, recipe.flattening * genes),
         )
         measured = task(np.concatenate, by_piece(_lengths, vectors, inverses[1]))
         ridge, metric, lengths = compute([*inverses, measured], "Regressions")
@@ -83,7 +83,7 @@ class Model:
         return similarities
 
 
-def _summed_gram(vectors: np.ndarray) -> Lazy:
+def summed_gram(vectors: np.ndarray) -> Lazy:
     return reduce(partial(task, np.add), by_piece(_gram, vectors))
 
 
@@ -92,7 +92,7 @@ def _gram(vectors: np.ndarray) -> np.ndarray:
     return rows.T @ rows
 
 
-def _inverse(gram: np.ndarray, penalty: float) -> np.ndarray:
+def inverse(gram: np.ndarray, penalty: float) -> np.ndarray:
     return np.linalg.inv(gram + penalty * np.eye(len(gram))).astype(np.float32)
 
 
