@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from daskgrn.api.analysis import ci_test, evaluate, simulate, study
+from daskgrn.api.comparison import compare, rank_regulators
 from daskgrn.api.data import (
     convert,
     format_edges,
@@ -26,6 +27,7 @@ __all__ = [
     "c3net",
     "ci_test",
     "clr",
+    "compare",
     "convert",
     "evaluate",
     "format_edges",
@@ -34,6 +36,7 @@ __all__ = [
     "mutual_information",
     "network",
     "plots",
+    "rank_regulators",
     "read_expression",
     "relnet",
     "simulate",

@@ -17,6 +17,9 @@ _METAVARS = {
     "time": "COLUMN",
     "series": "COLUMN",
     "given": "FILE|N|all",
+    "groups": "COLUMN",
+    "reference": "LABEL",
+    "unit": "COLUMN",
 }
 
 
@@ -65,9 +68,11 @@ def _flag(function: Callable[..., Any], parameter: inspect.Parameter) -> click.O
         }
     elif words or str not in kinds:
         settings = {"type": click.Choice(words) if words else kinds[0]}
+    required = default is parameter.empty
+    settings |= {"required": True} if required else {"default": None}
     text = as_flags(help_of(function, name), inspect.signature(function).parameters)
-    text += f"  [default: {default}]" if default else ""
-    return click.Option([f"--{name.replace('_', '-')}"], default=None, help=text, **settings)
+    text += f"  [default: {default}]" if default and not required else ""
+    return click.Option([f"--{name.replace('_', '-')}"], help=text, **settings)
 
 
 def _alternatives(annotation: Any) -> Iterator[Any]:

@@ -18,7 +18,7 @@ _PROBED_GENES = 16
 
 
 @dataclass(frozen=True)
-class _Ready:
+class Ready:
     """A block of genes, of which those that vary have been prepared."""
 
     varying: np.ndarray
@@ -36,8 +36,8 @@ def pair_tiles(
     shape: tuple[int, int] | None = None,
 ) -> PairMatrix:
     """The MI of each gene of `rows` with each of `columns`. Their samples correspond in order."""
-    chunks, row_sides = _plan(rows, columns, estimator, shape)
-    column_sides = [_side(estimator, block) for block in columns.blocks(chunks[1][0])]
+    chunks, row_sides = plan_tiles(rows, columns, estimator, shape)
+    column_sides = [tile_side(estimator, block) for block in columns.blocks(chunks[1][0])]
     grid = Grid(chunks, np.float32, lambda i, j: _tile(estimator, row_sides[i], column_sides[j]))
     matrix = PairMatrix(grid, gene_index(rows.genes), gene_index(columns.genes))
     return matrix.without_self_pairs() if (matrix.column_of >= 0).any() else matrix
@@ -55,7 +55,7 @@ def mi_tiles(
     """
     expression, genes = expression.without_table(), gene_index(expression.genes)
     rows = expression.select(genes=regulators)
-    chunks, sides = _plan(rows, expression, estimator, shape)
+    chunks, sides = plan_tiles(rows, expression, estimator, shape)
 
     def among_regulators(i: int, j: int) -> Lazy:
         if i > j:
@@ -67,7 +67,7 @@ def mi_tiles(
         return PairMatrix(square, genes, genes, symmetric=True)
     row_of = [gene_index(rows.genes).get_indexer(genes[span]) for span in spans(chunks[1])]
     blocks = zip(expression.blocks(chunks[1][0]), row_of, strict=True)
-    others = [_side(estimator, block.select(genes=found < 0)) for block, found in blocks]
+    others = [tile_side(estimator, block.select(genes=found < 0)) for block, found in blocks]
 
     def block(i: int, j: int) -> Lazy:
         among = square.select(square.rows[i], row_of[j][row_of[j] >= 0])
@@ -83,7 +83,7 @@ def density(expression: Expression) -> float:
     return max(float((values > values.min(1, keepdims=True)).mean()), 1 / len(expression.samples))
 
 
-def _plan(
+def plan_tiles(
     rows: Expression, columns: Expression, estimator: Estimator, shape: tuple[int, int] | None
 ) -> tuple[Chunks, list[Lazy]]:
     """The tiles' sizes, and the prepared blocks of rows."""
@@ -98,10 +98,10 @@ def _plan(
     # Every row block is needed to the end. If they cannot all be held, each tile prepares its own.
     held = len(rows.genes) * gene_bytes <= job_memory() / 8
     chunks = even_chunks(len(rows.genes), height), even_chunks(len(columns.genes), width)
-    return chunks, [_side(estimator, block, held) for block in rows.blocks(height)]
+    return chunks, [tile_side(estimator, block, held) for block in rows.blocks(height)]
 
 
-def _side(estimator: Estimator, block: Expression, held: bool = True) -> Lazy:
+def tile_side(estimator: Estimator, block: Expression, held: bool = True) -> Lazy:
     what = gene_range(block.genes) if len(block.genes) else "no genes"
     return (task if held else view)(_prepare, estimator, block, what=what)
 
@@ -111,7 +111,7 @@ def _tile(estimator: Estimator, rows: Lazy, columns: Lazy) -> Lazy:
     return task(_mi_of, estimator, rows, other, what=f"{rows.what} against {columns.what}")
 
 
-def _prepare(estimator: Estimator, block: Expression) -> _Ready:
+def _prepare(estimator: Estimator, block: Expression) -> Ready:
     varying, parts = [np.zeros(0, bool)], []
     for values, names in block.slabs():
         varying.append(varies := ~is_constant(values))
@@ -119,10 +119,10 @@ def _prepare(estimator: Estimator, block: Expression) -> _Ready:
             kept = values if varies.all() else values[varies]
             parts.append(estimator.prepare(kept, names[varies]))
     arrays = tuple(np.concatenate(field) for field in zip(*parts, strict=True))
-    return _Ready(np.concatenate(varying), len(block.samples), arrays)
+    return Ready(np.concatenate(varying), len(block.samples), arrays)
 
 
-def _mi_of(estimator: Estimator, rows: _Ready, columns: _Ready | None) -> np.ndarray:
+def _mi_of(estimator: Estimator, rows: Ready, columns: Ready | None) -> np.ndarray:
     """Without `columns`, the rows against themselves."""
     upper, columns = columns is None, columns or rows
     shape = len(rows.varying), len(columns.varying)

@@ -4,6 +4,7 @@ The examples take ``data = grn.simulate()`` and ``edges = grn.infer(data.express
 """
 
 from daskgrn.plots.accuracy import precision_recall, roc, study_bins, study_estimators
+from daskgrn.plots.changes import rewiring
 from daskgrn.plots.genes import binnings, pair
 from daskgrn.plots.independence import p_values, reliability
 from daskgrn.plots.networks import mi_heatmap, neighbourhood
@@ -16,6 +17,7 @@ __all__ = [
     "pair",
     "precision_recall",
     "reliability",
+    "rewiring",
     "roc",
     "study_bins",
     "study_estimators",

@@ -143,12 +143,12 @@ def _depth_steps(expression: Expression, survey: Survey, kind: Kind, seed: int) 
     if kind == "counts":
         return {_THINNED: EvenDepth.fit(survey.depths, seed)} if uneven else {}
     steps: dict[str, Step] = {"divided by size factors": Scale(1 / survey.depths)} if uneven else {}
-    if _detection_tells_depth(expression, survey, kind):
+    if detection_tells_depth(expression, survey, kind):
         steps[_MATCHED] = Adjustment.for_detection(survey.detected, seed)
     return steps
 
 
-def _detection_tells_depth(expression: Expression, survey: Survey, kind: Kind) -> bool:
+def detection_tells_depth(expression: Expression, survey: Survey, kind: Kind) -> bool:
     """Whether zeros are commoner in some samples, and in nearly all genes alike.
 
     If many genes go the other way, as among chosen variable genes, it is the cells' state.

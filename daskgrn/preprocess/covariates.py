@@ -32,7 +32,7 @@ _CHOOSE = "To use only some columns, give the table as `sample_table` and them a
 
 
 def without_covariates(expression: Expression, table: pd.DataFrame, seed: int) -> Expression:
-    design, described = _design(table)
+    design, described = design_terms(table)
     adjusted = expression.then(Adjustment.fit(design, seed))
     return adjusted.noted(f"covariates removed: {', '.join(described)}")
 
@@ -54,7 +54,7 @@ def covariate_table(covariates: Any, expression: Expression) -> pd.DataFrame:
     return pd.DataFrame({n: expression.column(n).array for n in names}, expression.samples)
 
 
-def _design(table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
+def design_terms(table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
     """Terms × samples: a row for each numeric covariate, and one for each label."""
     terms: list[Any] = []
     described = []

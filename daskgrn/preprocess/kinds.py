@@ -51,10 +51,10 @@ class Unnormalise:
         return counts
 
 
-def some_genes(expression: Expression, survey: Survey) -> np.ndarray:
+def some_genes(expression: Expression, survey: Survey, most: int = _PROBED_VALUES) -> np.ndarray:
     """The values of enough genes to judge the rest by, whatever their order."""
     varies = np.flatnonzero(survey.seen)
-    step = max(1, len(varies) * len(expression.samples) // _PROBED_VALUES)
+    step = max(1, len(varies) * len(expression.samples) // _PROBED_VALUES, len(varies) // most)
     by_name = varies[np.argsort(expression.genes[varies].astype(str))]
     return expression.select(genes=np.sort(by_name[::step])).dense()
 

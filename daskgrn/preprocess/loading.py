@@ -48,16 +48,10 @@ class Reading:
         check_integer("min_samples", self.min_samples or 0, 0)
         check_integer("seed", self.seed, 0)
 
-    def load(
+    def untreated(
         self, source: Any, regulators: Sequence[str] | None = None, scratch: Path | None = None
-    ) -> tuple[Expression, str | None]:
-        """The expression and the name of its transform.
-
-        For a conversion, give a `scratch` folder to keep the data in. Nothing is then transformed
-        unless a transform was named, so that a store holds the values of its source.
-        """
-        if isinstance(source, Expression):
-            return source, "none"
+    ) -> tuple[Expression, Survey, str | None]:
+        """The checked values with their sample table, their survey, and any earlier transform."""
         request = Request(
             self.genes_in, self.layer, regulators, self.transform == "auto", self.gene_names
         )
@@ -72,6 +66,19 @@ class Reading:
             expression = expression.with_columns(
                 read_sample_table(self.sample_table, expression.samples)
             )
+        return expression, survey, earlier
+
+    def load(
+        self, source: Any, regulators: Sequence[str] | None = None, scratch: Path | None = None
+    ) -> tuple[Expression, str | None]:
+        """The expression and the name of its transform.
+
+        For a conversion, give a `scratch` folder to keep the data in. Nothing is then transformed
+        unless a transform was named, so that a store holds the values of its source.
+        """
+        if isinstance(source, Expression):
+            return source, "none"
+        expression, survey, earlier = self.untreated(source, regulators, scratch)
         if scratch and self.transform == "auto":
             return expression, earlier
         table = None if self.covariates is None else covariate_table(self.covariates, expression)
@@ -79,12 +86,8 @@ class Reading:
             expression = expression.noted(f"transformed earlier ({earlier})")
         transform = earlier if earlier and self.transform in ("auto", "none") else self.transform
         if self.transform == "auto" and not earlier:
-            kept = np.ones(len(expression.samples), bool)
-            for reason, dropped in automatic.redundant_samples(survey, self.time is None).items():
-                expression, kept = drop_samples(expression, dropped[kept], reason), kept & ~dropped
-            if not kept.all():
-                check_size(expression)
-                survey, table = Survey.of(expression), None if table is None else table[kept]
+            expression, survey, kept = without_redundant(expression, survey, self.time is None)
+            table = None if table is None else table[kept]
             expression = automatic.treated(expression, survey, self.seed, self.min_samples is None)
         elif self.transform == earlier == "auto" and self.min_samples is None:
             expression = automatic.without_rare_genes(expression, survey.seen)  # As in a selection.
@@ -93,6 +96,19 @@ class Reading:
         if table is not None:
             expression = without_covariates(expression, table, self.seed)
         return expression, transform
+
+
+def without_redundant(
+    expression: Expression, survey: Survey, copies: bool
+) -> tuple[Expression, Survey, np.ndarray]:
+    """Without empty samples and, if asked, `copies`; with a mask of the samples that were kept."""
+    kept = np.ones(len(expression.samples), bool)
+    for reason, dropped in automatic.redundant_samples(survey, copies).items():
+        expression, kept = drop_samples(expression, dropped[kept], reason), kept & ~dropped
+    if not kept.all():
+        check_size(expression)
+        survey = Survey.of(expression)
+    return expression, survey, kept
 
 
 def load_expression(

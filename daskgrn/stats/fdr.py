@@ -64,11 +64,15 @@ def significance_of(
     name = work_name("adjusted-null" if adjusted else "null", f"({seed},)")
     found = workspace.cached(name, tested)
     counts = found.pop("counts")
-    p = p_values(np.arange(len(counts)))
-    as_small = counts[::-1].cumsum()[::-1]
-    q = np.minimum.accumulate(np.minimum(p * max(pairs, 1) / as_small.clip(1), 1))
+    p, q = p_values(np.arange(len(counts))), q_by_level(counts)
     lowest = len(counts) - np.count_nonzero((q <= fdr) & (p <= pvalue))
     return Significance(mi, Null(**found), first + genes, counts, q, int(lowest))
+
+
+def q_by_level(counts: np.ndarray) -> np.ndarray:
+    """The q-value of each level, from the number of tests at each."""
+    p, as_small = p_values(np.arange(len(counts))), counts[::-1].cumsum()[::-1]
+    return np.minimum.accumulate(np.minimum(p * max(counts.sum(), 1) / as_small.clip(1), 1))
 
 
 def _count_levels(

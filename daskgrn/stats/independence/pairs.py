@@ -49,7 +49,7 @@ def choose_pairs(expression: Expression, pairs: Any, sets: Any) -> Pairs:
             raise InputError("A test needs at least two genes, or two gene sets.")
         rows = np.column_stack(np.triu_indices(len(sides), 1))
     else:
-        sides, rows = _listed_sides(_listed(pairs), known)
+        sides, rows = _listed_sides(listed_pairs(pairs), known)
         check_count(len(rows))
     measured = {*places, *expression.left_out}
     if unknown := {gene: 0 for side in sides.values() for gene in side if gene not in measured}:
@@ -75,13 +75,13 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
-def _listed(pairs: Any) -> Iterable[Any]:
+def listed_pairs(pairs: Any) -> Iterable[Any]:
     if isinstance(pairs, pd.DataFrame):
         for columns in NAME_COLUMNS:
             if set(columns) <= set(pairs.columns):
                 return pairs[columns].itertuples(index=False, name=None)
     if isinstance(pairs, str | os.PathLike | pd.DataFrame):
-        return _listed(read_edges(pairs))
+        return listed_pairs(read_edges(pairs))
     if not _is_list(pairs):
         raise InputError(f"`pairs` must be an edge table or a list of name pairs; got {pairs!r}.")
     return pairs

@@ -1,0 +1,1 @@
+"""The test of whether a link differs between groups of samples."""
