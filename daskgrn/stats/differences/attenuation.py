@@ -41,31 +41,25 @@ def noise_of_counts(counts: np.ndarray, expected: np.ndarray, terms: int) -> Noi
 
     With t = mean ÷ (1 + mean), the expectation of t^count is (1 + φt)^(−1/φ).
     """
-    samples, rest = counts.shape[1], 1 / (1 + expected)
-    t = (expected * rest).clip(1e-12)
-    poisson = np.exp(-t)
-    excess, errors = np.exp(counts * np.log(t)) - poisson, (counts - expected) * rest
+    samples, level = counts.shape[1], expected.mean(1)
+    t = (expected / (1 + expected)).clip(1e-12)
+    excess = np.exp(counts * np.log(t)) - np.exp(-t)  # Over that of Poisson counts.
     typical = np.sqrt(np.square(t).mean(1))
 
     def moment(dispersion: np.ndarray) -> np.ndarray:
         return np.exp(-np.log1p(dispersion * typical) / dispersion)
 
     target = excess.mean(1) + np.exp(-typical)
-    slope = (poisson * errors).mean(1)  # What an error in the means adds, to first order.
     low, high = (np.full(len(counts), np.log(x)) for x in (MIN_DISPERSION, MAX_DISPERSION))
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        above = (
-            moment(np.exp(middle))
-            * (1 - slope / (np.exp(-typical) * (1 + np.exp(middle) * typical)))
-            > target
-        )
+        above = moment(np.exp(middle)) > target
         low, high = np.where(above, low, middle), np.where(above, middle, high)
     dispersion = np.exp(low)
-    pull = moment(dispersion) / (1 + dispersion * typical) / np.exp(-typical)
-    influence = excess + pull[:, None] * poisson * errors
+    # A count moves the moment directly, and through the fitted level.
+    pull = moment(dispersion) / (1 + dispersion * typical) * t.mean(1) / level
+    influence = excess + pull[:, None] * (counts - expected)
     gain = (moment(1.01 * dispersion) - moment(dispersion)) / (0.01 * dispersion)
-    level = expected.mean(1)
     dispersion += terms / (samples - terms) * (dispersion + 1 / level)  # What the fit took up.
     return Noise(dispersion, influence.var(1).clip(1e-12) / samples / gain**2, level)
 
@@ -78,8 +72,9 @@ def bounds(noise: Noise, layout: Layout, counts: bool) -> np.ndarray:
     heard = noise.error > 0
     spread, level = _pooled_unless_clear(noise), np.where(heard, noise.level, 1)
     if counts:
-        variance = np.log1p(np.where(heard, spread, 1))  # Of the logarithm of true expression.
-        spread, level = np.log(variance), variance * level / (1 + variance * level)
+        spread = np.where(heard, spread, 1)
+        # The variance of the true level's logarithm, and the share of the counts' that is true.
+        spread, level = np.log(np.log1p(spread)), spread * level / (1 + spread * level)
     own = layout.tested.repeat(np.diff(layout.first_references))
     clearer, wider = ((x[:, layout.references] - x[:, own]) / 2 for x in (np.log(level), spread))
     least, most = np.minimum(MARGIN * clearer, 0), np.maximum(MARGIN * clearer, 0)
