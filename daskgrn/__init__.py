@@ -13,7 +13,7 @@ from daskgrn.api.data import (
     write_edges,
     write_report,
 )
-from daskgrn.api.inference import infer, mutual_information, network
+from daskgrn.api.inference import infer, mutual_information, network, repeat
 from daskgrn.api.methods import aracne, c3net, clr, mrnet, relnet, top_edges
 from daskgrn.errors import InputError, RunError
 from daskgrn.version import __version__
@@ -36,6 +36,7 @@ __all__ = [
     "plots",
     "read_expression",
     "relnet",
+    "repeat",
     "simulate",
     "store_status",
     "study",

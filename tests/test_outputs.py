@@ -21,6 +21,7 @@ EDGES = "../in/edges.tsv"
 FILES = {
     "infer": ["infer", *DATA, "-o"],
     "summary": ["infer", *DATA, "-o", "../in/unused.tsv", "--summary"],
+    "run's report": ["infer", *DATA, "-o", "../in/unused.tsv", "--report"],
     "mi": ["mi", *DATA, "-o"],
     "network": ["network", "../in/mi.zarr", "-o"],
     "citest": ["citest", DATA[0], "--pairs", EDGES, "--permutations", "200", "-o"],

@@ -1,5 +1,6 @@
 """From expression to MI, and to a network."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from daskgrn import options
@@ -45,6 +46,8 @@ def infer(
     format: options.EdgeFormat | None = None,
     output: PathLike | None = None,
     summary: PathLike | None = None,
+    report: PathLike | None = None,
+    gold: TableLike | None = None,
     genes_in: options.Orientation | None = None,
     layer: str | None = None,
     gene_names: str | None = None,
@@ -66,7 +69,7 @@ def infer(
         As in `mutual_information`.
     time, series
         As in `mutual_information`.
-    method, eps, tau, threshold, top, undirected, format, output
+    method, eps, tau, threshold, top, undirected, format, output, summary, report, gold
         As in `network`.
     preset
         Take the estimator's options from Table 3 of Ish-Horowicz and Reid (2017).
@@ -81,8 +84,6 @@ def infer(
         Test this many top edges for a direct link, and add the ci_ columns.
     given
         As in `ci_test`.
-    summary
-        A file for the closing summary, as JSON, which a report can show.
 
     Returns
     -------
@@ -97,9 +98,11 @@ def infer(
     >>> len(edges), list(edges.columns[:3])
     (50, ['regulator', 'target', 'weight'])
     """
+    keywords = dict(locals())
     from daskgrn.pipeline import inference
+    from daskgrn.report.of_run import new_report
 
-    return inference.infer(locals())
+    return inference.infer(keywords, new_report)
 
 
 def mutual_information(
@@ -193,6 +196,9 @@ def network(
     undirected: bool = False,
     format: options.EdgeFormat | None = None,
     output: PathLike | None = None,
+    summary: PathLike | None = None,
+    report: PathLike | None = None,
+    gold: TableLike | None = None,
 ) -> "pd.DataFrame | MaybeNone":
     """Rank edges from saved MI: a store, or your own table.
 
@@ -217,6 +223,13 @@ def network(
         The layout, for another tool. By default it follows the output's extension.
     output
         The file to write.
+    summary
+        A file for the run's summary, as JSON: its inputs, options and counts. A report can show
+        it, and repeat can run it again.
+    report
+        An HTML page to write too, in which to explore the network.
+    gold
+        With `report`, a known network for its curves. It does not change the edges.
 
     Returns
     -------
@@ -228,6 +241,45 @@ def network(
     >>> len(grn.network(grn.mutual_information(grn.simulate().expression), method="mrnet", top=9))
     9
     """
+    keywords = dict(locals())
     from daskgrn.pipeline import inference
+    from daskgrn.report.of_run import new_report
 
-    return inference.network(locals())
+    return inference.network(keywords, new_report)
+
+
+def repeat(
+    summary: PathLike | Mapping[str, object],
+    output: PathLike | None = None,
+    *,
+    inputs: Mapping[str, object] | None = None,
+) -> "pd.DataFrame | MaybeNone":
+    """Repeat a run of infer or network from its summary.
+
+    An input whose checksum has changed is refused. The last message says whether the result is
+    the same as before.
+
+    Parameters
+    ----------
+    summary
+        The run's summary, or its file.
+    output
+        The file to write.
+    inputs
+        Inputs by their keyword: files that have moved, and objects that were in memory.
+
+    Returns
+    -------
+    DataFrame or None
+        As from `infer`.
+
+    Examples
+    --------
+    >>> expression = grn.simulate().expression
+    >>> edges = grn.infer(expression, top=50, summary="run.json")
+    >>> grn.repeat("run.json", inputs={"expression": expression}).equals(edges)
+    True
+    """
+    from daskgrn.pipeline.repeat import repeat_run
+
+    return repeat_run(summary, output, inputs or {}, {"infer": infer, "network": network})

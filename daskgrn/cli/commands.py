@@ -120,6 +120,7 @@ def demo(seed: int) -> None:
 _add("infer", grn.infer, "expression", computes=True)
 _add("mi", grn.mutual_information, "expression", computes=True)
 _add("network", grn.network, "mi", computes=True)
+_add("repeat", grn.repeat, "summary", computes=True)
 _add("citest", grn.ci_test, "expression", run=_citest, computes=True)
 _add("study", grn.study, "expression", "gold", run=_study, computes=True)
 _add("convert", grn.convert, "expression", "output", writes=False)

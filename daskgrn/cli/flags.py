@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, get_args, get_origin
 
 import click
@@ -56,6 +56,8 @@ def _flag(function: Callable[..., Any], parameter: inspect.Parameter) -> click.O
     if isinstance(default, tuple):
         settings = {"type": _listed, "metavar": "A,B,…"}
         default = ", ".join(map(str, default))
+    elif get_origin(kinds[0]) is Mapping:
+        settings = {"multiple": True, "callback": _by_name, "metavar": "NAME=PATH"}
     elif bool in kinds:
         settings = {"is_flag": True}
     elif int in kinds and (words or str in kinds):
@@ -88,6 +90,12 @@ def _number_or_word(text: str) -> int | str:
         return int(text)
     except ValueError:
         return text
+
+
+def _by_name(_: click.Context, flag: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("give NAME=PATH, such as expression=counts.h5ad.")
+    return dict(pair.split("=", 1) for pair in pairs)
 
 
 def _listed(text: str) -> list[int | str]:

@@ -1,9 +1,7 @@
 """The jobs `infer`, `network` and `mutual_information`. Each takes its public keywords."""
 
-import json
 import logging
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -16,30 +14,36 @@ from daskgrn.estimators.presets import paper_preset
 from daskgrn.execution.workspace import Workspace, open_workspace, work_name
 from daskgrn.io.edges.writer import check_gene_names
 from daskgrn.io.names import match_names, read_names
-from daskgrn.io.output import check_destination, check_file_destination, open_output
+from daskgrn.io.output import check_destination
 from daskgrn.io.writers import check_output
 from daskgrn.methods.background import complete_store, target_background
 from daskgrn.methods.base import Context
 from daskgrn.options import BACKGROUND, SEED, Preset, from_keywords
 from daskgrn.pairs.job import MiJob
 from daskgrn.pairs.ranking import Ranked, best_edges, edge_count
-from daskgrn.pipeline import saved_mi, summary
+from daskgrn.pipeline import saved_mi
 from daskgrn.pipeline.edge_output import PAGE, EdgeOutput
 from daskgrn.pipeline.old_stores import with_advice_on_old_stores
+from daskgrn.pipeline.provenance import INPUTS, Keywords
+from daskgrn.pipeline.recording import (
+    Recording,
+    ReportMaker,
+    job_sections,
+    scoring_sections,
+    why_empty,
+)
 from daskgrn.pipeline.scoring import Scored, Scoring, scores_of
+from daskgrn.pipeline.summary_text import summary_lines
 from daskgrn.preprocess.loading import load_expression
 from daskgrn.preprocess.time import time_steps
 from daskgrn.stats.bootstrap import MAX_BOOTSTRAPS, edge_support, subsample_size
 
 log = logging.getLogger("daskgrn")
 
-Keywords = Mapping[str, Any]
-_INPUTS = "expression regulators covariates sample_table mi gold pairs given sets store"
-
 
 def input_files(keywords: Keywords) -> list[Any]:
     """What an output must not replace."""
-    return [keywords.get(name) for name in _INPUTS.split()]
+    return [keywords.get(name) for name in (*INPUTS, "pairs", "sets", "store")]
 
 
 def load_job(keywords: Keywords, estimator: Any) -> MiJob:
@@ -82,14 +86,16 @@ def mutual_information(keywords: Keywords) -> Any:
                 saved_mi.write_mi_table(mi, table)
             if store is not None:
                 background = target_background(Context(job, workspace), choice)
-        log.info(aligned(summary.describe_job(job) | {"MI": f"in {table or store}"}))
+        log.info(aligned(summary_lines(job_sections(job)) | {"MI": f"in {table or store}"}))
     if store is None:
         mi, background = job.matrix(), target_background(Context(job), choice)
     return saved_mi.as_labelled_mi(mi, background)
 
 
-def infer(keywords: Keywords) -> Any:
-    start, method = time.perf_counter(), make("method", keywords["method"], keywords)
+def infer(keywords: Keywords, new_report: ReportMaker) -> Any:
+    # An iterator of names could be read only once, and the summary lists them too.
+    keywords = {name: list(v) if isinstance(v, Iterator) else v for name, v in keywords.items()}
+    method = make("method", keywords["method"], keywords)
     scoring = from_keywords(Scoring, {**keywords, "method": method})
     if keywords["preset"] is not None:
         check_choice("preset", keywords["preset"], Preset)
@@ -101,56 +107,57 @@ def infer(keywords: Keywords) -> Any:
         raise InputError("`given` is an option of `citest`, so give both.")
     if keywords["time"] is not None and tests:
         raise InputError("`citest` needs independent samples, so it cannot be used with `time`.")
-    wanted, summary_file = from_keywords(EdgeOutput, keywords), keywords["summary"]
+    wanted = from_keywords(EdgeOutput, keywords)
     wanted.check(input_files(keywords))
-    if summary_file is not None:
-        check_file_destination(summary_file, [*input_files(keywords), wanted.output])
-    job = load_job(keywords, estimator)
-    if wanted.output is not None:
-        check_gene_names(job.expression.genes, wanted.output, wanted.format)
-    if subsamples:
-        subsample_size(len(job.expression.samples))
-    if tests:
-        from daskgrn.pipeline.independence import EdgeTests  # SciPy's statistics load slowly.
-
-        edge_tests = EdgeTests(job.expression, keywords)
-    with (
-        with_advice_on_old_stores(keywords["store"], keywords),
-        job.workspace(keywords["store"]) as workspace,
-    ):
-        scored = scoring.run(job, workspace)
-        complete_store(Context(job, workspace))
-        pages = wanted.pages(scored, job)
+    with Recording("infer", keywords, input_files(keywords), new_report) as run:
+        job = load_job(keywords, estimator)
+        if wanted.output is not None:
+            check_gene_names(job.expression.genes, wanted.output, wanted.format)
         if subsamples:
-            pages = _supported_edges(job, scoring, scored, subsamples, wanted, workspace)
+            subsample_size(len(job.expression.samples))
         if tests:
-            pages = edge_tests.added(pages, workspace)
-        edges, count = wanted.deliver(pages, job.expression)
-    about = summary.describe_job(job) | summary.describe_scoring(scoring, scored)
-    about |= summary.describe_edges(wanted, count, start)
-    if summary_file is not None:
-        with open_output(summary_file) as file:
-            file.write(json.dumps(about, indent=2).encode() + b"\n")
-    return summary.finish(edges, count, about, scored, bool(subsamples))
+            from daskgrn.pipeline.independence import EdgeTests  # SciPy's statistics load slowly.
+
+            edge_tests = EdgeTests(job.expression, keywords)
+        with (
+            with_advice_on_old_stores(keywords["store"], keywords),
+            job.workspace(keywords["store"]) as workspace,
+        ):
+            scored = scoring.run(job, workspace)
+            complete_store(Context(job, workspace))
+            pages = wanted.pages(scored, job)
+            if subsamples:
+                pages = _supported_edges(job, scoring, scored, subsamples, wanted, workspace)
+            if tests:
+                pages = edge_tests.added(pages, workspace)
+            edges, count = wanted.deliver(run.passing(pages), job.expression)
+        sections = job_sections(job) | scoring_sections(scoring, scored)
+        run.finish(edges, {"estimator": estimator, "method": method}, sections)
+    if not count:
+        log.warning(why_empty(scored, bool(subsamples)))
+    return edges
 
 
-def network(keywords: Keywords) -> Any:
-    start, method = time.perf_counter(), make("method", keywords["method"], keywords)
+def network(keywords: Keywords, new_report: ReportMaker) -> Any:
+    method = make("method", keywords["method"], keywords)
     wanted, source = from_keywords(EdgeOutput, keywords), keywords["mi"]
-    wanted.check([source])
-    mi, background = saved_mi.read_mi(source), None
-    if hasattr(method, "background"):
-        choice = (
-            keywords["background"] if isinstance(keywords["method"], str) else method.background
-        )
-        background = saved_mi.read_background(source, mi, choice)
-    with open_workspace() as workspace:
-        scored = Scored(scores_of(method, mi, Context(None, workspace, SEED, background)), mi)
-        edges, count = wanted.deliver(wanted.pages(scored, None), None)
-    about = {"MI": f"{len(mi.regulators):,} regulators × {len(mi.targets):,} targets"}
-    about |= summary.describe_scoring(Scoring(method), scored)
-    about |= summary.describe_edges(wanted, count, start)
-    return summary.finish(edges, count, about, scored, False)
+    wanted.check(input_files(keywords))
+    with Recording("network", keywords, input_files(keywords), new_report) as run:
+        mi, background = saved_mi.read_mi(source), None
+        if hasattr(method, "background"):
+            named = isinstance(keywords["method"], str)
+            choice = keywords["background"] if named else method.background
+            background = saved_mi.read_background(source, mi, choice)
+        with open_workspace() as workspace:
+            scored = Scored(scores_of(method, mi, Context(None, workspace, SEED, background)), mi)
+            edges, count = wanted.deliver(run.passing(wanted.pages(scored, None)), None)
+        sections = {"data": {"regulators": len(mi.regulators), "genes": len(mi.targets)}}
+        # A name stays as it was given, since without `background` the store decides.
+        components: Any = {} if isinstance(keywords["method"], str) else {"method": method}
+        run.finish(edges, components, sections | scoring_sections(Scoring(method), scored))
+    if not count:
+        log.warning(why_empty(scored, False))
+    return edges
 
 
 def _supported_edges(

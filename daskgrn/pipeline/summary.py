@@ -1,78 +1,87 @@
-"""What a run tells its user at the end."""
+"""A run's summary: plain data, which is saved as JSON and which knows its own edges."""
 
-import logging
-import time
-from typing import Any
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, Self
 
-from daskgrn.components import name_of, settings_of
-from daskgrn.errors import aligned, first_and_last
-from daskgrn.estimators.binning import typical_bins
-from daskgrn.options import BACKGROUND
-from daskgrn.pairs.job import MiJob
-from daskgrn.pipeline.edge_output import EdgeOutput
-from daskgrn.pipeline.scoring import Scored, Scoring
+import pandas as pd
 
-log = logging.getLogger("daskgrn")
+from daskgrn.errors import InputError, aligned
+from daskgrn.io.files import open_bytes, parsing, with_path_in_errors
+from daskgrn.io.output import open_output
+from daskgrn.options import PathLike
+from daskgrn.pipeline.edge_sketch import why_foreign
+from daskgrn.pipeline.summary_text import summary_lines
 
-
-def describe_job(job: MiJob) -> dict[str, str]:
-    expression = job.expression
-    about = {
-        "Samples": f"{len(expression.samples):,} ({first_and_last(expression.samples)})",
-        "Genes": f"{len(expression.genes):,} ({first_and_last(expression.genes)})",
-        "Regulators": "all genes" if job.regulators is None else f"{len(job.rows):,} matched",
-    }
-    if constant := expression.constant.sum():
-        about["Genes"] += f"; {constant:,} are constant, and get no edge"
-    if expression.notes:
-        about["Reading"] = "; ".join(expression.notes)
-    settings = job.settings()
-    if settings.get("binning") == "bayesian-blocks":
-        del settings["bins"]
-    elif settings.get("bins") in ("cube-root", "square-root"):
-        bins = typical_bins(settings["bins"], len(expression.samples))
-        settings["bins"] = f"{max(bins, settings.get('order', 0))} ({settings['bins']})"
-    options = (f"{name} {value}" for name, value in settings.items() if value is not None)
-    return about | {"Estimator": ", ".join(options).removeprefix("estimator ")}
+FORMAT, FORMAT_VERSION = "daskgrn summary", 1
+_NEEDED = {"command", "date", "versions", "inputs", "options", "edges", "sketch"}
 
 
-def describe_scoring(scoring: Scoring, scored: Scored) -> dict[str, str]:
-    options = settings_of(scoring.method) | {"seed": scoring.seed}
-    settings = (f"{k} {v}" for k, v in options.items() if str(v) not in ("0", "0.0", BACKGROUND))
-    about = {"Method": ", ".join([name_of(type(scoring.method)), *settings])}
-    if found := scored.significance:
-        limits = " and ".join(f"{name} {value:g}" for name, value in scoring.limits.items())
-        about["Significant"] = f"{found.passed:,} of {found.counts.sum():,} pairs, at {limits}"
-    return about
+class Summary(dict[str, Any]):
+    """What JSON can hold, so that pandas can compare and save it. It prints as lines of text."""
+
+    @property
+    def is_versioned(self) -> bool:
+        """daskgrn 0.1.0 kept only the lines."""
+        return "format_version" in self
+
+    def __missing__(self, label: str) -> str:
+        """A line by its label, such as "Samples"."""
+        return summary_lines(dict(self))[label]
+
+    def __repr__(self) -> str:
+        return aligned(summary_lines(dict(self)))
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self  # pandas copies attrs at every step, even for each row of iterrows.
+
+    def write(self, path: PathLike) -> None:
+        with open_output(path) as file:
+            file.write(json.dumps(self, indent=2).encode() + b"\n")
+
+    def why_not_of(self, edges: pd.DataFrame) -> str | None:
+        """What proves that the edges are another run's. A selection of its own are its own."""
+        if not self.is_versioned:
+            return _why_too_many(edges, self)
+        with parsing():
+            return why_foreign(edges, self["sketch"])
 
 
-def describe_edges(wanted: EdgeOutput, count: int, start: float) -> dict[str, str]:
-    edges = f"{count:,} {'undirected' if wanted.undirected else 'directed'}"
-    edges += " (the top ones)" if count == wanted.top else ""
-    edges += "" if wanted.output is None else f", in {wanted.output}"
-    return {"Edges": edges, "Time": f"{time.perf_counter() - start:.1f} s"}
+def read_summary(source: PathLike | Mapping[str, Any]) -> Summary:
+    if isinstance(source, Mapping):
+        return _checked(source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A summary must be a path or a dict; got {type(source).__name__}.")
+    with with_path_in_errors(source), open_bytes(source) as file, parsing():
+        return _checked(json.load(file))
 
 
-def finish(edges: Any, count: int, about: dict[str, str], scored: Scored, subsampled: bool) -> Any:
-    """Log the summary and attach it to the edges. If there are none, say why."""
-    log.info(aligned(about))
-    if not count:
-        log.warning(_why_empty(scored, subsampled))
-    if edges is not None:
-        edges.attrs["summary"] = about
-    return edges
+def _checked(data: Any) -> Summary:
+    if isinstance(data, Mapping) and data.get("format") == FORMAT:
+        if data.get("format_version") != FORMAT_VERSION:
+            raise InputError(
+                f"The summary has format version {data.get('format_version')}, and this daskgrn "
+                f"reads version {FORMAT_VERSION}. Upgrade daskgrn."
+            )
+        if absent := _NEEDED - set(data):
+            raise InputError(f"The summary lacks its {', '.join(sorted(absent))}.")
+    elif not isinstance(data, Mapping) or not all(isinstance(v, str) for v in data.values()):
+        raise InputError("It is not a summary that infer or network wrote.")
+    with parsing():
+        summary_lines(data)  # Fails now if a part is malformed, and not in the middle of a page.
+    return Summary(data)
 
 
-def _why_empty(scored: Scored, subsampled: bool) -> str:
-    if (found := scored.significance) and not found.passed:
-        return (
-            f"No edge passed: no pair's MI is significant. The smallest q-value is "
-            f"{found.smallest_q:.2g}. Raise `fdr` or `pvalue`, test fewer pairs with `regulators`, "
-            'add samples, or rank all pairs with `method="clr"` and neither limit.'
-        )
-    if subsampled and found:
-        return "No edge was kept by enough subsamples. Raise `fdr`, or leave out `bootstraps`."
-    return (
-        "No edge: the method scored every pair 0. Check that the genes vary and that there are "
-        'more than a few of them, lower `threshold`, or try `method="relnet"`.'
-    )
+def _why_too_many(edges: pd.DataFrame, lines: Mapping[str, str]) -> str | None:
+    """All that lines of text can prove."""
+    genes = pd.concat([edges["regulator"], edges["target"]])
+    counts = {"Edges": len(edges), "Genes": genes.nunique()}
+    if not edges.get("undirected", pd.Series([False])).all():
+        counts["Regulators"] = edges["regulator"].nunique()
+    for label, count in counts.items():
+        stated = re.match(r"\d[\d,]*", lines.get(label, ""))
+        if stated and count > int(stated[0].replace(",", "")):
+            return f"it had {stated[0]} {label.lower()}, and here are {count:,}"
+    return None

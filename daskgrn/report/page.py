@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from daskgrn.errors import InputError
 from daskgrn.evaluation.metrics import Evaluation, score_edges
 from daskgrn.io.edges.reader import read_edges
-from daskgrn.io.files import parsing, with_path_in_errors
 from daskgrn.io.output import check_file_destination, open_output
 from daskgrn.options import PathLike
+from daskgrn.pipeline.summary import read_summary
+from daskgrn.pipeline.summary_text import summary_lines
 from daskgrn.version import __version__
 
 log = logging.getLogger("daskgrn")
@@ -25,15 +27,13 @@ MAX_EDGES = 500_000  # The strongest are shown; a browser slows down beyond.
 _CURVE_POINTS = 1000
 
 
-def write_page(
-    edges: Any, output: PathLike, gold: Any, undirected: bool, summary: PathLike | None
-) -> None:
+def write_page(edges: Any, output: PathLike, gold: Any, undirected: bool, summary: Any) -> None:
     check_file_destination(output, [edges, gold, summary])
     table = read_edges(edges)
     scores = None if gold is None else score_edges(table, gold, undirected, None, None)
     data = {
         "title": "Gene network" if isinstance(edges, pd.DataFrame) else Path(edges).name,
-        "settings": _settings(edges, summary),
+        "settings": _settings(table, summary),
         "total": len(table),
         "accuracy": scores and _accuracy(scores),
         **_edges(table),
@@ -43,12 +43,20 @@ def write_page(
     log.info("Wrote a report of %s edges to %s.", f"{len(table):,}", output)
 
 
-def _settings(edges: Any, summary: PathLike | None) -> dict[str, str]:
-    if summary is None:
-        return getattr(edges, "attrs", {}).get("summary", {})
-    with with_path_in_errors(summary), parsing():
-        settings = json.loads(Path(summary).expanduser().read_bytes())
-        return {name: str(value) for name, value in settings.items()}
+def _settings(table: pd.DataFrame, source: Any) -> dict[str, str]:
+    """A summary that was named must fit the edges. One that they only carry is dropped if not."""
+    if (found := table.attrs.get("summary") if source is None else source) is None:
+        return {}
+    summary = read_summary(found)
+    if not (reason := summary.why_not_of(table)):
+        return summary_lines(summary)
+    if source is not None:
+        raise InputError(
+            f"The summary is another run's: {reason}. Give the one that was written with these "
+            "edges, or leave out `summary`."
+        )
+    log.warning("The edges have changed since their run (%s), so its summary is left out.", reason)
+    return {}
 
 
 def _edges(table: pd.DataFrame) -> dict[str, Any]:

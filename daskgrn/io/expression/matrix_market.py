@@ -59,6 +59,12 @@ def read_matrix_market(path: Path, request: Request) -> RawMatrix:
     return only_genes(replace(matrix, obs=obs, aliases=features, notes=notes))
 
 
+def matrix_market_files(path: Path) -> list[Path]:
+    """The files that are read for a folder or a matrix."""
+    file = _matrix_in(path) if path.is_dir() else path
+    return [file, *_lists_beside(file, "genes"), _lists_beside(file, "cells")[0]]
+
+
 def _matrix_in(folder: Path) -> Path:
     """Its one matrix, or else its standard or filtered one, which may lie in a folder below."""
     depths = (sorted(folder.glob("*/" * depth + "*.mtx*")) for depth in range(3))
