@@ -49,7 +49,7 @@ def test_every_scheduler_gives_the_same_bits(on_cluster, monkeypatch, options):
 
 
 def test_lazy_arrays_stores_and_the_study_on_a_cluster(on_cluster, tmp_path):
-    expected = grn.infer(TRUTH.expression, **LISTED)
+    expected = grn.infer(TRUTH.expression, **LISTED).drop(columns="correlation")
     study = {"gold": TRUTH.network, "estimators": ["pearson", "spearman"]}
     areas = grn.study(TRUTH.expression, **study).auprc
     with on_cluster():

@@ -114,7 +114,7 @@ def test_early_precision_and_a_ranking_cut_short(top, early_precision, cut_short
     assert result.early_precision == pytest.approx(early_precision)
     assert (result.cut_short, result.unranked_pairs) == (cut_short, 6 - top)
     assert re.search(rf"Early precision +{early_precision:.2f}", text := str(result))
-    assert ("--top all" in text) == bool(warning and re.search(warning, text)) == (top < 6)
+    assert ("If `top` cut" in text) == bool(warning and re.search(warning, text)) == (top < 6)
 
 
 def test_a_file_without_a_header_ranks_by_row(tmp_path):

@@ -117,14 +117,14 @@ def test_tiles_follow_cost_cores_and_memory(monkeypatch):
         assert side(genes=200_000) * 200_000 * 4 < 160 << 20
         with dask.config.set(num_workers=16):
             assert side() < usual
-        monkeypatch.setattr(plan, "memory", lambda: 64 << 20)
+        monkeypatch.setattr(plan, "job_memory", lambda: 64 << 20)
         assert side() < usual
 
 
 def test_prepared_genes_that_do_not_fit_are_prepared_again(monkeypatch):
     values = np.random.default_rng(0).random((30, 50))
     expression = load_expression(values)
-    monkeypatch.setattr("daskgrn.pairs.tiles.memory", lambda: 0)
+    monkeypatch.setattr("daskgrn.pairs.tiles.job_memory", lambda: 0)
     blocks = mi_tiles(expression, Pearson(), shape=(16, 16))
     assert not any(key[0].startswith("prepare") for key in to_xarray(blocks, "mi").data.dask)
     np.testing.assert_array_equal(blocks.to_numpy(), mi_of(values, "pearson"))

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 import daskgrn as grn
-from daskgrn.cli.flags import help_of, parameters_of
+from daskgrn.cli.flags import as_flags, help_of, parameters_of
 from daskgrn.options import FDR, SEED
 
 log = logging.getLogger("daskgrn")
@@ -81,7 +81,9 @@ def _study(output: str, **options: Any) -> None:
 
 def _evaluate(as_json: bool, **options: Any) -> None:
     result = grn.evaluate(**options)
-    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else result)
+    click.echo(
+        json.dumps(result.to_dict(), indent=2) if as_json else as_flags(repr(result), ["top"])
+    )
 
 
 def _simulate(output: str, **options: Any) -> None:

@@ -67,7 +67,7 @@ class Evaluation:
         label = "Cut short" if self.cut_short else "Not ranked"
         return {
             label: f"{self.unranked_pairs:,} judged pairs tie for last. {effect}",
-            "": "Use --top all if --top cut them off. Dropped genes and scores of 0 stay out.",
+            "": "If `top` cut them off, set it to all. Dropped genes and scores of 0 stay out.",
         }
 
 

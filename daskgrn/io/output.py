@@ -4,7 +4,7 @@ import gzip
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -97,13 +97,15 @@ def check_destination(output: PathLike, inputs: Iterable[Any]) -> Path:
                 raise InputError(
                     f"{output} would overwrite the input {source}. Choose another name."
                 )
+        with suppress(FileNotFoundError):
+            path.stat()  # Nothing else fails on a loop of links.
         with scratch_folder((target := path.resolve()).parent) as drafts:
             (drafts / (target.name or "root")).touch()
     except FileNotFoundError as error:
         raise InputError(f"Cannot write {output}: there is no folder {path.parent}.") from error
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}.") from error
-    except RuntimeError as error:  # An unknown user after ~, or a loop of links.
+    except RuntimeError as error:  # An unknown user after ~.
         raise InputError(f"Cannot write {output}: {error}") from error
     return path
 
