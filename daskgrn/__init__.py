@@ -14,7 +14,7 @@ from daskgrn.api.data import (
     write_edges,
     write_report,
 )
-from daskgrn.api.inference import infer, mutual_information, network
+from daskgrn.api.inference import infer, mutual_information, network, repeat
 from daskgrn.api.methods import aracne, c3net, clr, mrnet, relnet, top_edges
 from daskgrn.errors import InputError, RunError
 from daskgrn.version import __version__
@@ -39,6 +39,7 @@ __all__ = [
     "rank_regulators",
     "read_expression",
     "relnet",
+    "repeat",
     "simulate",
     "store_status",
     "study",
