@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from daskgrn.api.analysis import ci_test, evaluate, simulate, study
+from daskgrn.api.analysis import activity, ci_test, evaluate, simulate, study
 from daskgrn.api.data import (
     convert,
     format_edges,
@@ -22,6 +22,7 @@ __all__ = [
     "InputError",
     "RunError",
     "__version__",
+    "activity",
     "aracne",
     "c3net",
     "ci_test",

@@ -14,6 +14,10 @@ class InputError(ValueError):
     """A mistake in the input or the call. The message names the place and the fix."""
 
 
+class TooLittleData(InputError):
+    """Too few samples or genes are left. Among groups, such a one is skipped."""
+
+
 class RunError(RuntimeError):
     """The input was fine, but the work could not be finished."""
 

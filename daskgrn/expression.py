@@ -105,22 +105,21 @@ class Expression:
 
     def column(self, name: str) -> pd.Series:
         """A column of the sample table."""
-        if name not in self.obs:
-            found = f"Its columns are {first_few(self.obs, 20)}."
-            advice = found if self.obs.shape[1] else "Give one as `sample_table`."
-            raise InputError(f"There is no column {name!r} in a table of the samples. {advice}")
-        return _spelled_once(self.obs[name])
+        return column_of(self.obs, name)
 
     def with_columns(self, table: pd.DataFrame) -> Self:
         """With more columns in the sample table, whose rows are in the same order."""
         columns = {name: column.array for name, column in (*self.obs.items(), *table.items())}
         return replace(self, obs=pd.DataFrame(columns, self.samples))
 
+    def members(self, column: str) -> dict[str, np.ndarray]:
+        """Each value of a column of the sample table, in order, with its samples' positions."""
+        labels = labels_in(self.obs, column)
+        found = labels.groupby(labels.values, observed=True).indices
+        return {str(label): positions for label, positions in found.items()}
+
     def groupby(self, column: str) -> Iterator[tuple[str, Self]]:
-        """Each value of a column of the sample table, in order, with the samples that have it."""
-        labels = self.column(column)
-        for label, positions in labels.groupby(labels.array, observed=True).indices.items():
-            yield str(label), self.select(samples=positions)
+        return ((label, self.select(samples=at)) for label, at in self.members(column).items())
 
     def stacked(self, other: "Expression") -> "Expression":
         """These genes, and then those of `other` in the same samples, under names of their own."""
@@ -214,6 +213,21 @@ class _Stacked:
 def second_names(genes: Iterable[str]) -> np.ndarray:
     """For a second copy of these genes. No real name holds a line break."""
     return np.array([f"{gene}\n" for gene in genes], object)
+
+
+def column_of(table: pd.DataFrame, name: str) -> pd.Series:
+    """A column of a sample table."""
+    if name not in table:
+        found = f"Its columns are {first_few(table, 20)}."
+        advice = found if table.shape[1] else "Give one as `sample_table`."
+        raise InputError(f"There is no column {name!r} in a table of the samples. {advice}")
+    return _spelled_once(table[name])
+
+
+def labels_in(table: pd.DataFrame, name: str) -> pd.Series:
+    """A column that names groups. Cluster 1 is not called 1.0 because another cell is empty."""
+    column = column_of(table, name)
+    return column.convert_dtypes() if column.dtype.kind == "f" else column
 
 
 def _spelled_once(column: pd.Series) -> pd.Series:

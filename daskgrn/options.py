@@ -38,6 +38,11 @@ TableFormat = Literal["tsv", "csv", "parquet", "sif", "graphml"]
 EdgeFormat = Literal[TableFormat, "scenic", "beeline", "dream", "viper", "pyviper", "decoupler"]
 Top = int | Literal["all"]
 
+
+class _Default(int):
+    """A number that can be told from an equal one that the caller gave."""
+
+
 MISSING: MissingRule = "refuse"
 DUPLICATES: DuplicateRule = "refuse"
 TRANSFORM: Transform = "auto"
@@ -47,7 +52,8 @@ METHOD: MethodName = "clr"
 BACKGROUND: Background = "regulators"
 TEST_PRESET: TestPreset = "scaled"
 SEED = 0
-TOP = 100_000
+TOP: int = _Default(100_000)
+MIN_TARGETS = 5
 FDR = 0.05
 PERMUTATIONS = 50_000
 

@@ -11,8 +11,9 @@ from scipy.sparse import csr_array
 import daskgrn
 from daskgrn.execution.workspace import open_workspace
 from daskgrn.methods.base import Context
-from daskgrn.methods.consensus import Consensus, model, profiles
+from daskgrn.methods.consensus import Consensus, model
 from daskgrn.methods.consensus.recipe import Recipe
+from daskgrn.pairs import profiles
 from daskgrn.pairs.job import MiJob
 from daskgrn.pairs.labelled import from_xarray, to_xarray
 from daskgrn.preprocess.loading import load_expression

@@ -9,7 +9,7 @@ import daskgrn
 
 LAYERS = """
     version errors options seeds components kernels execution expression estimators io preprocess
-    pairs methods stats evaluation pipeline plots report api cli __main__
+    pairs methods stats evaluation prior pipeline plots report api cli __main__
 """.split()  # noqa: SIM905
 KNOWS_NOTHING_OF = {
     "kernels": {"dask", "zarr", "xarray", "pandas"},

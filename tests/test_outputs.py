@@ -27,6 +27,7 @@ FILES = {
     "citest": ["citest", DATA[0], "--pairs", EDGES, "--permutations", "200", "-o"],
     "study": ["study", DATA[0], "../in/gold.tsv", "--estimators", "pearson", "-o"],
     "report": ["report", EDGES, "-o"],
+    "activity": ["activity", DATA[0], EDGES, "--min-targets", "1", "-o"],
 }
 FOLDERS = {"convert": ["convert", DATA[0]], "simulate": ["simulate", "--genes", "12", "-o"]}
 each_file = pytest.mark.parametrize("command", FILES.values(), ids=FILES)

@@ -125,7 +125,9 @@ def test_a_store_of_format_1_is_repaired_and_keeps_its_format(tmp_path, monkeypa
     pd.testing.assert_frame_equal(grn.network("methods.zarr"), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("stage", ["stats.fdr.permutation_null", "pipeline.inference.edge_support"])
+@pytest.mark.parametrize(
+    "stage", ["stats.fdr.permutation_null", "pipeline.network_job.edge_support"]
+)
 def test_a_run_that_dies_between_stages_is_not_complete(store, monkeypatch, stage):
     def copy_and_stop(*_):
         shutil.copytree(store, store.with_name("killed"), ignore=shutil.ignore_patterns("*.claim"))

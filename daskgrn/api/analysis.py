@@ -13,6 +13,58 @@ if TYPE_CHECKING:
     from daskgrn.evaluation.simulator import Simulation
 
 
+def activity(
+    expression: ExpressionLike,
+    edges: TableLike,
+    *,
+    min_targets: int = options.MIN_TARGETS,
+    covariates: options.Covariates | None = None,
+    seed: int = options.SEED,
+    genes_in: options.Orientation | None = None,
+    layer: str | None = None,
+    gene_names: str | None = None,
+    sample_table: TableLike | None = None,
+    missing: options.MissingRule = options.MISSING,
+    duplicates: options.DuplicateRule = options.DUPLICATES,
+    transform: options.Transform = options.TRANSFORM,
+    min_samples: int | None = None,
+) -> "pd.DataFrame":
+    """Score each regulator's activity in each sample, from the expression of its targets.
+
+    A score is the t-value of decoupler's univariate linear model, on genes standardised over the
+    samples. So 0 is the average sample. It needs the extra "activity".
+
+    Parameters
+    ----------
+    expression, genes_in, layer, gene_names, sample_table
+        As in `read_expression`.
+    missing, duplicates, transform, min_samples
+        As in `read_expression`.
+    edges
+        A result of `infer`, or a published network such as CollecTRI.
+    min_targets
+        Leave out regulators with fewer targets in the data.
+    covariates, seed
+        As in `mutual_information`.
+
+    Returns
+    -------
+    DataFrame
+        Samples × regulators, which fits an AnnData's ``obsm``. An empty sample has NaN.
+
+    Examples
+    --------
+    >>> data = grn.simulate()
+    >>> edges = grn.infer(data.expression, regulators=data.regulators, per_regulator=10)
+    >>> grn.activity(data.expression, edges).shape
+    (300, 20)
+    """
+    keywords = dict(locals())
+    from daskgrn.pipeline.activity import score_activities
+
+    return score_activities(keywords)
+
+
 def ci_test(
     expression: ExpressionLike,
     *,
@@ -135,6 +187,8 @@ def evaluate(
     undirected: bool = False,
     threshold: float | None = None,
     k: int | None = None,
+    prior: TableLike | None = None,
+    group: str | None = None,
 ) -> "Evaluation":
     """Score a ranked network against a known one.
 
@@ -153,6 +207,11 @@ def evaluate(
         Also give the F-score of the edges with at least this weight.
     k
         Give the precision of this many top edges. By default, as many as are true.
+    prior
+        The known edges that the network was given. They are not judged, and nor are any edges
+        that its column in_prior marks.
+    group
+        Which group's network to score, if the table has several.
 
     Examples
     --------
@@ -162,7 +221,7 @@ def evaluate(
     """
     from daskgrn.evaluation.metrics import score_edges
 
-    return score_edges(edges, gold, undirected, threshold, k)
+    return score_edges(edges, gold, undirected, threshold, k, prior, group)
 
 
 def simulate(

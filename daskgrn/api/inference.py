@@ -19,6 +19,8 @@ def infer(
     expression: ExpressionLike,
     *,
     regulators: Genes | None = None,
+    prior: TableLike | None = None,
+    groups: str | None = None,
     method: "options.MethodName | Method" = options.METHOD,
     estimator: "options.EstimatorName | Estimator" = options.ESTIMATOR,
     bins: int | options.BinRule | None = None,
@@ -37,6 +39,7 @@ def infer(
     fdr: float | None = None,
     pvalue: float | None = None,
     top: options.Top = options.TOP,
+    per_regulator: int | None = None,
     undirected: bool = False,
     bootstraps: int = 0,
     citest: int = 0,
@@ -69,8 +72,15 @@ def infer(
         As in `mutual_information`.
     time, series
         As in `mutual_information`.
-    method, eps, tau, threshold, top, undirected, format, output, summary, report, gold
+    method, eps, tau, threshold, top, per_regulator, undirected
         As in `network`.
+    format, output, summary, report, gold
+        As in `network`.
+    prior
+        Known edges, in any form that a gold standard may have. A weight is then the chance of an
+        edge, judged without its target's known ones, and in_prior marks those.
+    groups
+        The sample table's column of cell types or conditions, for a network of each.
     preset
         Take the estimator's options from Table 3 of Ish-Horowicz and Reid (2017).
     fdr
@@ -193,6 +203,7 @@ def network(
     tau: float = 0,
     threshold: float = 0,
     top: options.Top = options.TOP,
+    per_regulator: int | None = None,
     undirected: bool = False,
     format: options.EdgeFormat | None = None,
     output: PathLike | None = None,
@@ -216,7 +227,9 @@ def network(
     eps, tau, threshold
         As in `aracne`.
     top
-        How many edges to keep.
+        How many edges to keep. With `per_regulator` or the scenic format, the default is all.
+    per_regulator
+        Keep this many targets of each regulator, as its regulon.
     undirected
         Take each pair once, without direction.
     format

@@ -66,6 +66,13 @@ def _written(function: Callable[..., Any], output: str, options: dict[str, Any])
     return table
 
 
+def _activity(output: str, **options: Any) -> None:
+    def named(**options: Any) -> Any:
+        return grn.activity(**options).reset_index(names="sample", allow_duplicates=True)
+
+    _written(named, output, options)
+
+
 def _citest(output: str, **options: Any) -> None:
     table = _written(grn.ci_test, output, options)
     found = (table["q_value"] <= FDR).sum()
@@ -123,6 +130,7 @@ _add("infer", grn.infer, "expression", computes=True)
 _add("mi", grn.mutual_information, "expression", computes=True)
 _add("network", grn.network, "mi", computes=True)
 _add("repeat", grn.repeat, "summary", computes=True)
+_add("activity", grn.activity, "expression", "edges", run=_activity, computes=True)
 _add("citest", grn.ci_test, "expression", run=_citest, computes=True)
 _add("study", grn.study, "expression", "gold", run=_study, computes=True)
 _add("convert", grn.convert, "expression", "output", writes=False)

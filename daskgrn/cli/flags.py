@@ -14,6 +14,8 @@ _METAVARS = {
     "covariates": "FILE|A,B",
     "layer": "NAME",
     "gene_names": "COLUMN",
+    "groups": "COLUMN",
+    "group": "NAME",
     "time": "COLUMN",
     "series": "COLUMN",
     "given": "FILE|N|all",

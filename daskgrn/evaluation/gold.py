@@ -9,6 +9,7 @@ from daskgrn.errors import InputError, first_few
 from daskgrn.io.edges.adjacency import Network
 from daskgrn.io.edges.reader import read_edges
 from daskgrn.io.matching import locate
+from daskgrn.io.names import positions_of
 from daskgrn.io.text import loose
 
 
@@ -37,7 +38,7 @@ class GoldStandard:
 
     def __init__(self, source: Any, undirected: bool, network: Network) -> None:
         table = read_edges(source, gold=True, network=network)
-        self.undirected = undirected
+        self.undirected, self.left_out = undirected, np.zeros(0, np.int64)
         ends, names = pd.factorize(pd.concat([table["regulator"], table["target"]]))
         merged, self.genes = pd.factorize(pd.Index(_spelled_as_in(network, list(names))))
         regulators, targets = merged[ends].reshape(2, -1)
@@ -58,6 +59,19 @@ class GoldStandard:
                 "distinct genes. Scoring needs at least one edge and one non-edge."
             )
 
+    def leave_out(self, edges: pd.DataFrame) -> None:
+        """Judge these pairs no longer."""
+        names = pd.concat([edges["regulator"], edges["target"]])
+        codes = self.judge(*positions_of(names, list(self.genes), None).reshape(2, -1))[1]
+        self.left_out = np.union1d(self.left_out, codes)
+        self.pairs -= len(np.unique(codes))
+        self.edges = np.setdiff1d(self.edges, codes)
+        if not 0 < len(self.edges) < self.pairs:
+            raise InputError(
+                "The gold standard's edges are all in the prior, so nothing is left to judge. Use "
+                "another gold standard, or see the cross-validation in the run's summary."
+            )
+
     def positions(self, names: Any) -> np.ndarray:
         """Each name's place among the genes, or −1."""
         return self.genes.get_indexer(pd.Index(names))
@@ -66,6 +80,8 @@ class GoldStandard:
         """For pairs of positions: the indices of those that are judged, and their codes."""
         codes = self._codes(regulators, targets)
         judged = (regulators >= 0) & (targets >= 0) & (regulators != targets)
+        if len(self.left_out):
+            judged &= ~among(codes, self.left_out)
         if self.listed is not None:
             judged &= among(codes, self.listed)
         elif self.undirected:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from daskgrn.errors import aligned, check_integer, check_number
+from daskgrn.errors import InputError, aligned, check_integer, check_number, first_few
 from daskgrn.evaluation.curves import Curve
 from daskgrn.evaluation.gold import GoldStandard, among
-from daskgrn.io.edges.reader import read_edges
+from daskgrn.io.edges.reader import read_edges, read_network
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,6 +33,7 @@ class Evaluation:
     ranked_true_edges: int
     unranked_pairs: int  # Judged pairs that the ranking lacks. They tie for last place.
     cut_short: bool  # Fewer than k judged pairs are ranked, so that tie reaches into the top k.
+    prior_pairs: int  # Not judged, since the network was given them.
     undirected: bool
     curve: Curve = field(compare=False)
 
@@ -55,6 +56,8 @@ class Evaluation:
         kind = "undirected" if self.undirected else "directed"
         lines["Judged"] = f"{self.judged_pairs:,} {kind} pairs, {self.true_edges:,} of them edges"
         lines["Ranked"] = f"{self.ranked_pairs:,} of those, with {self.ranked_true_edges:,} edges"
+        if self.prior_pairs:
+            lines["Not judged"] = f"{self.prior_pairs:,} pairs that the prior had"
         return aligned(lines | self._warnings())
 
     def _warnings(self) -> dict[str, str]:
@@ -72,17 +75,29 @@ class Evaluation:
 
 
 def score_edges(
-    edges: Any, gold: Any, undirected: bool, threshold: float | None, k: int | None
+    edges: Any,
+    gold: Any,
+    undirected: bool,
+    threshold: float | None,
+    k: int | None,
+    prior: Any = None,
+    group: str | None = None,
 ) -> Evaluation:
     if threshold is not None:
         threshold = check_number("threshold", threshold, -np.finfo(float).max, np.finfo(float).max)
     if k is not None:
         k = check_integer("k", k, 1)
-    table = read_edges(edges)
+    table = _one_network(read_edges(edges), group)
     regulators, targets = table["regulator"], table["target"]
-    truth = GoldStandard(gold, undirected, (list(regulators.unique()), list(targets.unique())))
+    network = list(regulators.unique()), list(targets.unique())
+    truth = GoldStandard(gold, undirected, network)
+    if "in_prior" in table:
+        marks = table["in_prior"].astype(str).str.lower()
+        truth.leave_out(table[marks.isin(["true", "1", "1.0", "yes"])])
+    if prior is not None:
+        truth.leave_out(read_network(prior, network))
     judged, codes = truth.judge(truth.positions(regulators), truth.positions(targets))
-    if len(table) and not len(judged):
+    if len(table) and not len(judged) and not len(truth.left_out):
         raise truth.mismatch(pd.concat([regulators, targets]).unique())
     weights = table["weight"].to_numpy(float)[judged]
     scores = -judged if table.attrs.get("ranked_by_row") else weights
@@ -90,6 +105,16 @@ def score_edges(
     best = order[~pd.Index(codes[order]).duplicated()]
     is_edge = among(codes[best], truth.edges)
     return _measure(truth, scores[best], weights[best], is_edge, threshold, k)
+
+
+def _one_network(table: pd.DataFrame, group: str | None) -> pd.DataFrame:
+    labels = table["group"].astype(str) if "group" in table else pd.Series([], dtype=str)
+    if group is None and labels.nunique() < 2:
+        return table
+    if group is None or not (labels == str(group)).any():
+        found = first_few(labels.unique(), 20) or "none"
+        raise InputError(f"Choose one of the edges' groups with `group`. They have {found}.")
+    return table[labels == str(group)]
 
 
 class MatrixScorer:
@@ -165,6 +190,7 @@ def _measure(
         ranked_true_edges=int(is_edge.sum()),
         unranked_pairs=truth.pairs - len(scores),
         cut_short=len(scores) < k,
+        prior_pairs=len(truth.left_out),
         undirected=bool(truth.undirected),
         curve=curve,
     )

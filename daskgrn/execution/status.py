@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from daskgrn.errors import aligned
+from daskgrn.errors import InputError, aligned
 from daskgrn.execution.journal import Journal
-from daskgrn.execution.store import DIMENSIONS, PLAN, WORK, Store
+from daskgrn.execution.store import DIMENSIONS, GROUPS, PLAN, WORK, Store
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,4 +50,12 @@ def status_of(opened: Store) -> StoreStatus:
     damaged += [
         f"{axis} names" for axis in DIMENSIONS * has_mi if not opened.load_labels(axis).size
     ]
+    for name in opened.folder.names(f"{WORK}/{GROUPS}"):
+        try:
+            inner = status_of(Store.at(f"{opened.url}/{WORK}/{GROUPS}/{name}"))
+        except InputError:
+            damaged.append(name)
+        else:
+            pieces |= {f"{name} {stage}": counts for stage, counts in inner.pieces.items()}
+            damaged += [f"{name} {part}" for part in inner.damaged]
     return StoreStatus(header, pieces, tuple(damaged), journal.finished)

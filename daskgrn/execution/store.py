@@ -40,6 +40,7 @@ from daskgrn.version import __version__
 FORMAT_VERSION = 2
 WORK = "work"  # The subgroup for all but the result, so that xarray opens the root cleanly.
 CHECKSUMS = "checksums"  # Within WORK. A zarr chunk has no room for ours, so they lie apart.
+GROUPS = "groups"  # Within WORK: the stores of large groups of samples.
 PLAN = "plan"  # The part that counts the others of its name.
 DIMENSIONS = ("regulator", "target")
 

@@ -121,15 +121,15 @@ def match_names(
     genes: Sequence[str] | np.ndarray,
     what: str = "regulators",
     aliases: pd.DataFrame | None = None,
+    quiet: bool = False,
 ) -> np.ndarray:
     """The sorted positions of `names` in `genes`, or in a column of `aliases` with more."""
+    say = log.debug if quiet else log.info
     lists = [list(dict.fromkeys(column)) for column in (names, *getattr(names, "others", ()))]
     for wanted in lists:
         if len(wanted) > 1 and _is_header(wanted[0]):
             if wanted[0] in genes:
-                log.info(
-                    "The first of the %s, %s, is taken as a gene, not a header.", what, wanted[0]
-                )
+                say("The first of the %s, %s, is taken as a gene, not a header.", what, wanted[0])
             else:
                 del wanted[0]
         found, how = _best_match(wanted, genes, aliases)
@@ -142,12 +142,21 @@ def match_names(
             "samples, the matrix is transposed: give the other `genes_in`."
         )
     missed = [name for name in wanted if name not in found]
-    log.info(
+    say(
         "%s of %s %s matched%s%s.",
         *(f"{len(found):,}", f"{len(wanted):,}", what, how),
         f"; not found: {first_few(missed)}" if missed else "",
     )
     return np.unique(np.concatenate(list(found.values())))
+
+
+def positions_of(
+    names: pd.Series, genes: Sequence[str] | np.ndarray, aliases: pd.DataFrame | None
+) -> np.ndarray:
+    """Each name's position in `genes`, matched as by `match_names`, or −1."""
+    codes, distinct = pd.factorize(names)
+    found = _best_match(list(distinct), genes, aliases)[0]
+    return np.array([found.get(name, [-1])[0] for name in distinct], np.int64)[codes]
 
 
 def _is_header(name: str) -> bool:

@@ -18,7 +18,7 @@ def open_output(name: PathLike) -> Iterator[IO[bytes]]:
     """Every file that a user names is written through this. A name in .gz is compressed."""
     path = Path(name).expanduser()
     with ExitStack() as stack:
-        draft = path if _is_stream(path) else stack.enter_context(atomic_write(path))
+        draft = path if is_stream(path) else stack.enter_context(atomic_write(path))
         file = stack.enter_context(_open_to_append(draft))
         if path.suffix.lower() == ".gz":  # With no name or time inside, for the same bytes.
             packed = gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0)
@@ -55,7 +55,7 @@ def check_folder_destination(output: PathLike, names: Iterable[str]) -> Path:
     return folder
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Whether it is a pipe, a device or an open descriptor, which must be written in place."""
     return bool(_descriptor(path)) or (path.exists() and not (path.is_file() or path.is_dir()))
 
@@ -90,7 +90,7 @@ def check_destination(output: PathLike, inputs: Iterable[Any]) -> Path:
             return path
         if path.is_socket() or (path.exists() and not os.access(path, os.W_OK)):
             raise InputError(f"Cannot write {output}: it is read-only, or a socket.")
-        if _is_stream(path):
+        if is_stream(path):
             return path
         for source in inputs:
             if isinstance(source, str | os.PathLike) and _overlap(path, Path(source).expanduser()):

@@ -19,6 +19,7 @@ from daskgrn.io.text import CONTROL, FORMULA
 from daskgrn.options import PathLike, TableFormat
 
 ROWS_AT_ONCE = 1 << 18
+CELLS_AT_ONCE = 1 << 23
 _BY_EXTENSION = {".pq": "parquet"} | {f".{format}": format for format in get_args(TableFormat)}
 # Tab-separated text under one of these names would mislead the program that opens it.
 _NOT_WRITTEN = {
@@ -115,8 +116,9 @@ def _graphml_head(attributes: pd.DataFrame, directed: bool) -> str:
 
 def _slices(pages: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     for page in pages:
-        for start in range(0, max(1, len(page)), ROWS_AT_ONCE):
-            yield page.iloc[start : start + ROWS_AT_ONCE]
+        rows = max(1, min(ROWS_AT_ONCE, CELLS_AT_ONCE // max(1, page.shape[1])))
+        for start in range(0, max(1, len(page)), rows):
+            yield page.iloc[start : start + rows]
 
 
 def _column(column: pd.Series, spell: Callable[[str], str] = str) -> pa.Array:

@@ -1,5 +1,6 @@
 """From scores to ranked edges, without gathering the matrix."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -60,6 +61,45 @@ def each_pair_once(matrix: PairMatrix) -> PairMatrix:
     """The scores with each pair's weaker direction, or on a tie its later one, set to 0."""
     rows = PerRow(np.arange(len(matrix.regulators)))
     return matrix.map_blocks(_stronger_direction, matrix.mirrored(), rows, PerColumn(matrix.row_of))
+
+
+def best_of_each_row(matrix: PairMatrix, count: int) -> PairMatrix:
+    """The scores with all but each row's `count` best set to 0. On a tie, earlier ones stay."""
+    if count >= len(matrix.targets):
+        return matrix
+    lasts = compute(matrix.map_rows(_last_kept, count), "Ranking each regulator's edges")
+    columns, floors = (np.concatenate(field) for field in zip(*lasts, strict=True))
+    return _down_to(matrix, floors, columns)
+
+
+def shared_out(matrix: PairMatrix, count: int, first_rows: np.ndarray) -> PairMatrix:
+    """The best `count` scores, of which the rows marked `first_rows` get their share by number."""
+    floors, columns = np.full(len(first_rows), np.inf), np.zeros(len(first_rows), int)
+    for rows, share in (first_rows, math.ceil(count * first_rows.mean())), (~first_rows, count):
+        own = matrix.map_blocks(np.multiply, PerRow(rows[:, None]))
+        if count and len((best := best_edges(own, min(share, count), False)).indices):
+            row, column = divmod(best.indices[-1], len(matrix.targets))
+            floors[rows], count = best.weights[-1], count - len(best.indices)
+            columns[rows & (np.arange(len(rows)) < row)] = len(matrix.targets)
+            columns[rows & (np.arange(len(rows)) > row)], columns[row] = -1, column
+    return _down_to(matrix, floors, columns)
+
+
+def _last_kept(band: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    columns, values = strongest_in_rows(band, count)
+    return columns[:, -1].copy(), values[:, -1].copy()
+
+
+def _down_to(matrix: PairMatrix, floors: np.ndarray, last_columns: np.ndarray) -> PairMatrix:
+    """Each row's scores above its floor, and those at it up to its last column."""
+    rows = PerRow(floors[:, None]), PerRow(last_columns[:, None])
+    return matrix.map_blocks(_kept, *rows, PerColumn(np.arange(len(matrix.targets))))
+
+
+def _kept(
+    block: np.ndarray, floors: np.ndarray, lasts: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    return block * ((block > floors) | ((block == floors) & (columns <= lasts)))
 
 
 def _stronger_direction(

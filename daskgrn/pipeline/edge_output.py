@@ -1,19 +1,30 @@
 """Ranked edges as tables, which are returned or streamed to a file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from daskgrn.errors import InputError, check_choice
+from daskgrn.errors import InputError, check_choice, check_integer
 from daskgrn.expression import Expression
+from daskgrn.io.edges.by_group import write_group_files
 from daskgrn.io.edges.writer import SIGNED, check_edges, formatted_pages, write_edge_pages
 from daskgrn.io.writers import check_output
-from daskgrn.options import EdgeFormat, PathLike, Top
+from daskgrn.options import TOP, EdgeFormat, PathLike, Top
 from daskgrn.pairs.job import MiJob
-from daskgrn.pairs.ranking import Ranked, edge_count, edge_table, ranked_pages
+from daskgrn.pairs.matrix import PairMatrix
+from daskgrn.pairs.ranking import (
+    Ranked,
+    best_edges,
+    best_of_each_row,
+    edge_count,
+    edge_table,
+    ranked_pages,
+    shared_out,
+)
 from daskgrn.pipeline.scoring import Scored
 from daskgrn.preprocess.loading import load_expression
 from daskgrn.stats.correlation import correlations
@@ -30,9 +41,14 @@ class EdgeOutput:
     undirected: bool = False
     format: EdgeFormat | None = None
     output: PathLike | None = None
+    per_regulator: int | None = None
 
     def check(self, inputs: list[Any]) -> None:
         edge_count(self.top, 0)
+        if self.per_regulator is not None:
+            check_integer("per_regulator", self.per_regulator, 1)
+            if self.undirected:
+                raise InputError("`per_regulator` needs a direction, so leave out `undirected`.")
         if self.format is not None:
             check_choice("format", self.format, EdgeFormat)
         if self.output is not None:
@@ -40,15 +56,30 @@ class EdgeOutput:
 
     def pages(self, scored: Scored, job: MiJob | None) -> Iterator[pd.DataFrame]:
         count = edge_count(self.top, scored.mi.size)
-        for ranked in ranked_pages(scored.scores, count, PAGE, self.undirected):
+        for ranked in ranked_pages(self._candidates(scored), count, PAGE, self.undirected):
             yield self.table(scored, ranked, job)
+
+    def best(self, scored: Scored) -> Ranked:
+        count = edge_count(self.top, scored.mi.size)
+        return best_edges(self._candidates(scored), count, self.undirected)
+
+    def _candidates(self, scored: Scored) -> PairMatrix:
+        scores, count = scored.scores, edge_count(self.top, scored.mi.size)
+        if self.per_regulator:
+            return best_of_each_row(scores, self.per_regulator)
+        if scored.prior and not scored.prior.has_targets.all() and count < scores.size:
+            # Their edges are less sure, so one cut for all would leave them none.
+            return shared_out(scores, count, ~scored.prior.has_targets)
+        return scores
 
     def table(self, scored: Scored, ranked: Ranked, job: MiJob | None) -> pd.DataFrame:
         table = edge_table(scored.scores, ranked, self.undirected)
         if job and self.format not in _UNSIGNED:
             table["correlation"] = correlations(table, job.expression, job.later)
+        rows, columns = np.divmod(ranked.indices, len(scored.mi.targets))
+        if scored.prior:
+            table["in_prior"] = scored.prior.contains(rows, columns)
         if scored.significance or self.format == "viper":
-            rows, columns = np.divmod(ranked.indices, len(scored.mi.targets))
             mi = scored.mi.values_at(rows, columns, "Looking up MI")
             if scored.significance:
                 table["q_value"] = scored.significance.q_values(mi, rows, columns)
@@ -56,8 +87,10 @@ class EdgeOutput:
                 table["mi"] = mi
         return table
 
-    def deliver(self, pages: Iterator[pd.DataFrame], expression: Any) -> tuple[Any, int]:
-        """The edges, or None if they went to a file, and their number."""
+    def deliver(
+        self, pages: Iterator[pd.DataFrame], expression: Any, files: dict[str, Path] | None = None
+    ) -> tuple[Any, int]:
+        """The edges, or None if they went to a file or the groups' `files`, and their number."""
         lengths = []
 
         def ready() -> Iterator[pd.DataFrame]:
@@ -69,11 +102,20 @@ class EdgeOutput:
                     page = page.assign(correlation=correlations(page, source))
                 yield page
 
+        if files:
+            write_group_files(ready(), files, self.format)
+            return None, sum(lengths)
         if self.output is not None:
             write_edge_pages(ready(), self.output, self.format)
             return None, sum(lengths)
         tables = list(formatted_pages(ready(), self.format) if self.format else ready())
         return pd.concat(tables, ignore_index=True) if tables[1:] else tables[0], sum(lengths)
+
+
+def with_top_resolved(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The default cut gives way to a cut for each regulator, and to pySCENIC's own percentiles."""
+    whole = keywords["per_regulator"] is not None or keywords["format"] == "scenic"
+    return {**keywords, "top": "all" if whole and keywords["top"] is TOP else keywords["top"]}
 
 
 def _loaded(expression: Any, edges: pd.DataFrame, format: str) -> Expression:

@@ -31,9 +31,9 @@ def test_pairs(keywords: Mapping[str, Any]) -> pd.DataFrame:
 class EdgeTests:
     """Tests of the top edges. Making it checks the call, before any network is inferred."""
 
-    def __init__(self, expression: Expression, keywords: Mapping[str, Any]) -> None:
-        self.expression, self.count = expression, keywords["citest"]
-        self.options = {"given": keywords["given"], "seed": keywords["seed"]}
+    def __init__(self, expression: Expression, count: int, given: Any, seed: int) -> None:
+        self.expression, self.count = expression, count
+        self.options = {"given": given, "seed": seed}
         IndependenceTest(expression, [], **self.options)
 
     def added(self, pages: Iterator[pd.DataFrame], workspace: Workspace) -> Iterator[pd.DataFrame]:

@@ -82,6 +82,11 @@ class Recording:
         if self._keywords["summary"] is not None:
             summary.write(self._keywords["summary"])
         log.info("%r", summary)
+        if not summary.get("prior", {}).get("data_helps", True):
+            log.warning(
+                "The data adds nothing to the prior: its targets are found no better than by "
+                "counting each regulator's targets. Do not take the new edges for findings."
+            )
         if self._report:
             self._report.write(summary)
         if edges is not None:
@@ -140,6 +145,11 @@ def scoring_sections(scoring: Scoring, scored: Scored) -> dict[str, Any]:
     if found := scored.significance:
         counts = {"tested": int(found.counts.sum()), "passed": found.passed}
         sections["significance"] = {"limits": scoring.limits, **counts}
+    if scored.prior and scored.validation:
+        known = scored.prior
+        counts = {"listed": known.listed, "used": known.weights.nnz}
+        counts["regulators"] = int(known.has_targets.sum())
+        sections["prior"] = counts | scored.validation._asdict()
     return sections
 
 

@@ -1,7 +1,7 @@
-"""From MI to scores: a network method, with the test of significance."""
+"""From MI to scores: a network method, with the test of significance and a prior."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,17 @@ from daskgrn.pairs.job import MiJob
 from daskgrn.pairs.matrix import PairMatrix, gene_index
 from daskgrn.stats.fdr import Significance, significance_of
 
+if TYPE_CHECKING:
+    from daskgrn.prior.calibration import CrossValidation
+    from daskgrn.prior.known import Prior
+
 
 class Scored(NamedTuple):
     scores: PairMatrix
     mi: PairMatrix
     significance: Significance | None = None
+    prior: "Prior | None" = None
+    validation: "CrossValidation | None" = None
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Scoring:
     fdr: float | None = None
     pvalue: float | None = None
     seed: int = SEED
+    known: "Prior | None" = None
 
     def __post_init__(self) -> None:
         check_integer("seed", self.seed, 0)
@@ -49,11 +56,23 @@ class Scoring:
         parts |= {"threshold": 0, **settings_of(self.method)}
         parts |= {"fdr": self.fdr, "pvalue": self.pvalue, "seed": self.seed}
         parts |= {"revision": r} if (r := getattr(self.method, "revision", None)) else {}
+        parts |= {"prior": self.known.digest} if self.known else {}
         listed = (f"{name}={value!r}" for name, value in parts.items() if name != "background")
         return f"Method({', '.join(listed)})"
 
     def run(self, job: MiJob, workspace: Workspace) -> Scored:
         """From expression to lazy scores."""
+        scored = self._from_expression(job, workspace)
+        if not self.known:
+            return scored
+        from daskgrn.prior.scores import prior_scores
+
+        key = f"{self.key}, {settings_of(self.method)}"
+        scores, validation = prior_scores(scored.scores, key, self.known, job, workspace, self.seed)
+        scores = scored.significance.masked(scores) if scored.significance else scores
+        return scored._replace(scores=scores, prior=self.known, validation=validation)
+
+    def _from_expression(self, job: MiJob, workspace: Workspace) -> Scored:
         mi, context = job.matrix(workspace), Context(job, workspace, self.seed)
         if not (limits := self.limits):
             return Scored(scores_of(self.method, mi, context), mi)

@@ -22,7 +22,8 @@ from daskgrn.methods.base import Context, Method
 from daskgrn.pairs.job import MiJob
 from daskgrn.pairs.ranking import each_pair_once
 from daskgrn.pairs.tiles import density
-from daskgrn.pipeline.inference import Keywords, load_job
+from daskgrn.pipeline.network_job import load_job
+from daskgrn.pipeline.provenance import Keywords
 from daskgrn.pipeline.scoring import Scoring, scores_of
 
 log = logging.getLogger("daskgrn")

@@ -97,22 +97,44 @@ def _significance(found: Data, summary: Data) -> Lines:
     return {"Significant": f"{found['passed']:,} of {found['tested']:,} pairs, at {limits}"}
 
 
+def _prior(prior: Data, summary: Data) -> Lines:
+    used = f"{prior['used']:,} of its {prior['listed']:,} edges are between genes of this run, "
+    used += f"from {counted(prior['regulators'], 'regulator')}"
+    return {"Prior": used, "Cross-validation": _validation(prior)}
+
+
+def _validation(prior: Data) -> str:
+    line = f"AUPRC {prior['auprc']:.3f} on held-out targets, and {prior['baseline']:.3f} by "
+    return (
+        line
+        + "counting each regulator's targets"
+        + ": the data adds nothing" * (not prior["data_helps"])
+    )
+
+
 def _groups(groups: Data, summary: Data) -> Lines:
     lines = {}
     for group in groups["networks"][:_SHOWN_GROUPS]:
         counts = ", ".join(counted(group[f"{noun}s"], noun) for noun in ("sample", "gene", "edge"))
-        lines[f"Group {group['name']}"] = "; ".join([counts, *group.get("preprocessing", ())])
+        checked = [_validation(group["prior"])] if "prior" in group else []
+        lines[f"Group {group['name']}"] = "; ".join(
+            [counts, *group.get("preprocessing", ()), *checked]
+        )
     if more := groups["networks"][_SHOWN_GROUPS:]:
         names = first_few(group["name"] for group in more)
         lines["More groups"] = f"{len(more):,} ({names})"
     skipped = (f"{group['name']} ({group['reason']})" for group in groups.get("skipped", ()))
-    return lines | {"Skipped": "; ".join(skipped)}
+    unlabelled = (
+        [f"{counted(n, 'sample')} with no label"] if (n := groups.get("unlabelled")) else []
+    )
+    return lines | {"Skipped": "; ".join([*skipped, *unlabelled])}
 
 
 def _edges(edges: Data, summary: Data) -> Lines:
     line = f"{edges['count']:,} {'directed' if edges['directed'] else 'undirected'}"
     line += " (the top ones)" if edges["cut"] else ""
-    return {"Edges": line + (f", in {edges['path']}" if "path" in edges else "")}
+    paths = summary.get("groups", {}).get("files", {}).values() or [edges.get("path")]
+    return {"Edges": line + (f", in {first_few(paths)}" if "path" in edges else "")}
 
 
 def _versions(versions: Data, summary: Data) -> Lines:
@@ -129,6 +151,7 @@ _SECTIONS: dict[str, Callable[[Any, Data], Lines]] = {
     "method": _method,
     "options": _options,
     "significance": _significance,
+    "prior": _prior,
     "groups": _groups,
     "edges": _edges,
     "versions": _versions,

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from daskgrn.errors import InputError
+from daskgrn.errors import TooLittleData
 from daskgrn.estimators.scaling import unit_length
 from daskgrn.execution.lazy import task
 from daskgrn.execution.running import compute
@@ -60,7 +60,7 @@ def min_seen(samples: int) -> int:
 def without_rare_genes(expression: Expression, seen: np.ndarray) -> Expression:
     fewest = min_seen(len(expression.samples))
     if (seen >= fewest).sum() < 2:
-        raise InputError(
+        raise TooLittleData(
             f"Fewer than two genes vary in at least {fewest} samples, so there is nothing to "
             "judge. `min_samples=0` keeps every gene."
         )

@@ -6,7 +6,7 @@ from itertools import count, islice
 
 import numpy as np
 
-from daskgrn.errors import InputError, counted, first_few
+from daskgrn.errors import InputError, TooLittleData, counted, first_few
 from daskgrn.expression import Expression
 from daskgrn.io.expression.orientation import COUNTER_ROWS, TOTALS
 from daskgrn.io.text import CONTROL
@@ -20,7 +20,7 @@ def clean(
     expression: Expression, missing: str, duplicates: str, min_samples: int | None
 ) -> tuple[Expression, Survey]:
     """Expression that is fit to compute on, and a survey of its values."""
-    expression = _with_usable_names(_without_summaries(expression), missing)
+    expression = _with_usable_names(expression, missing)
     check_size(expression)
     surveyed, survey = expression, Survey.of(expression)
     expression = _without_missing(expression, survey.incomplete, missing)
@@ -57,12 +57,12 @@ def check_size(expression: Expression) -> None:
         if len(names) < fewest:
             shown = f" ({first_few(names)})" if len(names) else ""
             read = f" It was read with {'; '.join(expression.notes)}." if expression.notes else ""
-            raise InputError(
+            raise TooLittleData(
                 f"A network needs at least {fewest} {noun}; this has {len(names)}{shown}.{read}"
             )
 
 
-def _without_summaries(expression: Expression) -> Expression:
+def without_summaries(expression: Expression) -> Expression:
     summaries = COUNTER_ROWS | TOTALS
     genes = np.array([name in summaries for name in expression.genes], bool)
     if genes.any():

@@ -1,11 +1,11 @@
 """Expression from any source, checked and ready to compute on."""
 
 import os
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,23 @@ from daskgrn.io.expression.sources import has_features, open_source
 from daskgrn.io.files import with_path_in_errors
 from daskgrn.io.samples import read_sample_table
 from daskgrn.preprocess import automatic
-from daskgrn.preprocess.cleaning import check_size, clean, drop_samples
+from daskgrn.preprocess.cleaning import check_size, clean, drop_samples, without_summaries
 from daskgrn.preprocess.covariates import covariate_table, without_covariates
 from daskgrn.preprocess.survey import Survey
 from daskgrn.preprocess.transforms import transformed
+
+
+class Opened(NamedTuple):
+    """Expression as its source has it, with the sample table."""
+
+    expression: Expression
+    earlier: str | None  # The transform that it has had.
+    duplicates: str  # What to do with a repeated name.
+    path: options.PathLike | None
+
+
+def _naming(path: options.PathLike | None) -> AbstractContextManager[None]:
+    return nullcontext() if path is None else with_path_in_errors(path)
 
 
 @dataclass(frozen=True)
@@ -36,7 +49,7 @@ class Reading:
     transform: options.Transform = options.TRANSFORM
     min_samples: int | None = None
     covariates: Any = None
-    time: str | None = None
+    keep_copies: bool = False
     seed: int = options.SEED
 
     def __post_init__(self) -> None:
@@ -58,21 +71,30 @@ class Reading:
         """
         if isinstance(source, Expression):
             return source, "none"
+        return self.prepare(self.open(source, regulators, scratch), scratch is not None)
+
+    def open(
+        self, source: Any, regulators: Sequence[str] | None = None, scratch: Path | None = None
+    ) -> Opened:
         request = Request(
             self.genes_in, self.layer, regulators, self.transform == "auto", self.gene_names
         )
         symbols = self.gene_names is not None or has_features(source)
         duplicates = "rename" if self.duplicates == "refuse" and symbols else self.duplicates
-        with (
-            with_path_in_errors(source) if isinstance(source, str | os.PathLike) else nullcontext()
-        ):
+        with _naming(path := source if isinstance(source, str | os.PathLike) else None):
             expression, earlier = open_source(source, request, scratch)
-            expression, survey = clean(expression, self.missing, duplicates, self.min_samples)
+            check_size(expression := without_summaries(expression))
         if self.sample_table is not None:
             expression = expression.with_columns(
                 read_sample_table(self.sample_table, expression.samples)
             )
-        if scratch and self.transform == "auto":
+        return Opened(expression, earlier, duplicates, path)
+
+    def prepare(self, opened: Opened, converting: bool = False) -> tuple[Expression, str | None]:
+        expression, earlier, duplicates, path = opened
+        with _naming(path):
+            expression, survey = clean(expression, self.missing, duplicates, self.min_samples)
+        if converting and self.transform == "auto":
             return expression, earlier
         table = None if self.covariates is None else covariate_table(self.covariates, expression)
         if earlier not in (None, "none"):
@@ -80,7 +102,9 @@ class Reading:
         transform = earlier if earlier and self.transform in ("auto", "none") else self.transform
         if self.transform == "auto" and not earlier:
             kept = np.ones(len(expression.samples), bool)
-            for reason, dropped in automatic.redundant_samples(survey, self.time is None).items():
+            for reason, dropped in automatic.redundant_samples(
+                survey, not self.keep_copies
+            ).items():
                 expression, kept = drop_samples(expression, dropped[kept], reason), kept & ~dropped
             if not kept.all():
                 check_size(expression)
@@ -99,4 +123,11 @@ def load_expression(
     source: Any, regulators: Sequence[str] | None = None, **keywords: Any
 ) -> Expression:
     """With those of a public function's `keywords` that are options of reading."""
-    return options.from_keywords(Reading, keywords).load(source, regulators)[0]
+    return reading_of(keywords).load(source, regulators)[0]
+
+
+def reading_of(keywords: Mapping[str, Any]) -> Reading:
+    """Time courses may well share a first sample."""
+    return options.from_keywords(
+        Reading, {**keywords, "keep_copies": keywords.get("time") is not None}
+    )

@@ -47,7 +47,7 @@ def is_matrix(table: pd.DataFrame) -> bool:
 
 
 def listed_edges(table: pd.DataFrame, network: Network) -> pd.DataFrame:
-    """Its non-zero cells, as regulators and targets."""
+    """Its non-zero cells, as regulators, targets and weights."""
     table = _indexed(table)
     try:
         values = table.to_numpy().astype(float)
@@ -60,7 +60,7 @@ def listed_edges(table: pd.DataFrame, network: Network) -> pd.DataFrame:
     )
     if not _regulators_in_rows(table, down, across, network):
         down, across = across, down
-    return pd.DataFrame({"regulator": down, "target": across})
+    return pd.DataFrame({"regulator": down, "target": across, "weight": values[values != 0]})
 
 
 def _indexed(table: pd.DataFrame) -> pd.DataFrame:

@@ -2,16 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError, first_few
 from daskgrn.io.edges.adjacency import Network, is_matrix, listed_edges, matrix_header
+from daskgrn.io.edges.signs import signs_in
 from daskgrn.io.files import extension, with_path_in_errors
 from daskgrn.io.matching import locate
 from daskgrn.io.tables import read_parquet, read_table
@@ -59,19 +61,54 @@ def read_edges(
     so it is with no header, with no weights, and with signed weights in order of size.
     The `network` that a gold standard will judge shows which of its columns hold the names.
     """
+    with _opened(source, gold) as cells:
+        return _edges(cells, gold, network)
+
+
+def read_network(
+    source: PathLike | pd.DataFrame,
+    network: Network = ((), ()),
+    earlier: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """The edges of a prior or a published network, in any form that a gold standard may have.
+
+    Weights keep their size, and are negative for repression; `attrs["signed"]` says whether the
+    source tells. An `earlier` result stands, if the `network` knows most of its names.
+    """
+    if earlier is not None:
+        names = pd.concat([earlier["regulator"], earlier["target"]]).unique()
+        if 2 * len(locate(names, network[1])) > len(names):
+            return earlier
+    with _opened(source, True) as cells:
+        edges = _edges(cells, True, network, sized=True)
+        if (edges := edges[edges["weight"] != 0]).empty:
+            raise InputError("The network has no edges.")
+        return edges.reset_index(drop=True)
+
+
+class _Cells(NamedTuple):
+    table: pd.DataFrame
+    has_header: bool = True
+    from_text: bool = False
+
+
+@contextmanager
+def _opened(source: PathLike | pd.DataFrame, gold: bool) -> Iterator[_Cells]:
+    """Errors within the block name the file."""
     if isinstance(source, pd.DataFrame):
-        return _edges(source, gold, network)
+        yield _Cells(source)
+        return
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"Edges must be a path or a DataFrame; got {type(source).__name__}.")
     with with_path_in_errors(source):
         if extension(source) in (".parquet", ".pq"):
-            return _edges(read_parquet(source), gold, network)
-        if extension(source) == ".sif":
-            return _edges(_read_sif(source), gold, network)
-        if extension(source) == ".graphml":
+            yield _Cells(read_parquet(source))
+        elif extension(source) == ".sif":
+            yield _Cells(_read_sif(source))
+        elif extension(source) == ".graphml":
             raise InputError("GraphML is written but not read. Give the edges as a table.")
-        cells, has_header = _read_text(source, gold)
-        return _edges(cells, gold, network, has_header, from_text=True)
+        else:
+            yield _Cells(*_read_text(source, gold), from_text=True)
 
 
 def _read_text(path: PathLike, gold: bool) -> tuple[pd.DataFrame, bool]:
@@ -104,17 +141,13 @@ def _read_sif(path: PathLike) -> pd.DataFrame:
     return pd.DataFrame(edges, columns=["regulator", "target", "interaction"])
 
 
-def _edges(
-    table: pd.DataFrame,
-    gold: bool,
-    network: Network,
-    has_header: bool = True,
-    from_text: bool = False,
-) -> pd.DataFrame:
+def _edges(source: _Cells, gold: bool, network: Network, sized: bool = False) -> pd.DataFrame:
+    table, has_header, from_text = source
     labelled = all(_labelled(table.columns, end) for end in _ENDS)
     if gold and has_header and not labelled and is_matrix(table):
         table = listed_edges(table, network)
     regulator, target, weight = _roles(table, gold, [*network[0], *network[1]])
+    sizes = _sizes(table, weight, has_header) if sized else None
     if gold and weight is not None and not _marks_non_edges(table, weight, has_header):
         weight = None
     ends = {"regulator": table.iloc[:, regulator], "target": table.iloc[:, target]}
@@ -124,11 +157,27 @@ def _edges(
     edges["weight"] = (weights != 0).astype(float) if gold else weights
     for at, (label, column) in enumerate(table.items()):
         if at not in (regulator, target, weight) and label not in ("", *edges) and has_header:
-            edges[label] = (_numbers_if_all(column.astype(object)) if from_text else column).array
+            parsed = from_text and label != "group"
+            edges[label] = (_numbers_if_all(column.astype(object)) if parsed else column).array
     signed = weights.min(initial=0) < 0 and (np.diff(np.abs(weights)) <= 0).all()
     by_row = table.attrs.get("ranked_by_row") or not has_header or cells is None or signed
     edges.attrs = {**table.attrs, "ranked_by_row": bool(by_row and not gold)}
+    if sizes is not None:
+        others = [item for at, item in enumerate(table.items()) if at not in (regulator, target)]
+        signs = signs_in(others)
+        edges["weight"] *= sizes if signs is None else signs * np.abs(sizes)
+        edges.attrs["signed"] = bool(signs is not None or sizes.min(initial=0) < 0)
     return edges
+
+
+def _sizes(table: pd.DataFrame, at: int | None, has_header: bool) -> np.ndarray:
+    """Each edge's weight, if a column clearly holds them, and otherwise 1."""
+    label = "" if at is None else word(table.columns[at])
+    named = has_header and label in (*LABELS["weight"], *_GOLD_LABELS, "mor")
+    if at is None or not (named or (table.shape[1] == 3 and not _ABOUT_EDGES.search(label))):
+        return np.ones(len(table))
+    sizes = _as_numbers(table.iloc[:, at], gold=False)
+    return sizes if np.isfinite(sizes).all() else np.ones(len(table))
 
 
 def _labelled(labels: Iterable[object], end: str) -> list[int]:
@@ -168,9 +217,9 @@ def _roles(table: pd.DataFrame, gold: bool, genes: list[str]) -> tuple[int, int,
 def _marks_non_edges(table: pd.DataFrame, at: int, has_header: bool) -> bool:
     """Whether a gold standard's column tells edges from non-edges, or only describes edges."""
     label, counts = word(table.columns[at]), table.iloc[:, at].value_counts()
-    numbers = np.array([_number(str(cell), gold=True) for cell in counts.index])
-    signs = counts.index.astype(str).str.fullmatch(r"[-+/?]+")
-    if _ABOUT_EDGES.search(label) or not (np.isin(numbers, (0, 1)) & ~signs).any():
+    numbers = _as_numbers(counts.index.to_series(), gold=True)
+    marks = counts.index[np.isin(numbers, (0, 1))].astype(str)
+    if _ABOUT_EDGES.search(label) or marks.str.fullmatch(r"[-+/?]+").all():
         return False
     if table.shape[1] <= 3 or label in LABELS["weight"] + _GOLD_LABELS:  # As the manual says.
         return True
@@ -202,14 +251,17 @@ def _names(column: pd.Series, end: str) -> pd.Series:
     return pd.Series(distinct.astype(str).array.take(codes))
 
 
-def _weights(cells: pd.Series, edges: pd.DataFrame, gold: bool) -> np.ndarray:
+def _as_numbers(cells: pd.Series, gold: bool) -> np.ndarray:
     with suppress(ValueError, TypeError):  # Plain numbers in text need no look at each cell.
         cells = cells.astype("float64[pyarrow]") if cells.dtype.kind == "U" else cells
     if cells.dtype.kind in "biuf":
-        weights = cells.to_numpy(float, na_value=np.nan)
-    else:
-        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        weights = np.array([_number(str(cell), gold) for cell in distinct], float)[codes]
+        return cells.to_numpy(float, na_value=np.nan)
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return np.array([_number(str(cell), gold) for cell in distinct], float)[codes]
+
+
+def _weights(cells: pd.Series, edges: pd.DataFrame, gold: bool) -> np.ndarray:
+    weights = _as_numbers(cells, gold)
     if not (finite := np.isfinite(weights)).all():
         at = finite.argmin()
         raise InputError(

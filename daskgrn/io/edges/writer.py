@@ -41,7 +41,8 @@ def formatted_pages(pages: Iterable[pd.DataFrame], format: str) -> Iterator[pd.D
         strongest = max(strongest, np.abs(page["weight"].to_numpy(float)).max(initial=0))
         if format == "viper" and "mi" not in page and not number:
             log.info("These edges have no mi column, so their weights stand in for MI.")
-        yield _formatted(page, format, strongest or 1.0)
+        formatted = _formatted(page, format, strongest or 1.0)
+        yield formatted.assign(group=page["group"]) if "group" in page else formatted
 
 
 def check_edges(edges: Any) -> pd.DataFrame:
@@ -76,6 +77,8 @@ def write_edge_pages(pages: Iterable[pd.DataFrame], path: PathLike, format: str 
     """Stream consecutive pages of one table to a file."""
     format, pages = format or format_of(path), iter(pages)
     first = next(pages, pd.DataFrame(columns=COLUMNS).astype({"weight": np.float32}))
+    if format in SIGNED and not len(first):
+        first = first.assign(correlation=first["weight"])
     formatted = formatted_pages(chain([first], pages), format)
     if format == "graphml":
         with open_output(path) as file:

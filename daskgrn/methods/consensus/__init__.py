@@ -19,10 +19,10 @@ from daskgrn.execution.workspace import Workspace, work_name
 from daskgrn.methods.base import Context
 from daskgrn.methods.consensus.lagged import lagged_scores
 from daskgrn.methods.consensus.model import Model
-from daskgrn.methods.consensus.profiles import gene_profiles
 from daskgrn.methods.consensus.recipe import Recipe
 from daskgrn.methods.consensus.scoring import Scorer, evidence_sums
 from daskgrn.pairs.matrix import PairMatrix, PerRow
+from daskgrn.pairs.profiles import gene_profiles
 
 # The work has a grid of its own, over the genes that vary. Neither the cores nor a constant
 # gene can then change a shape that BLAS sees, or the order of a sum.

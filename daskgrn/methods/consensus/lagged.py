@@ -6,10 +6,10 @@ The modules and the priors stand in for a direction, which time gives better.
 import numpy as np
 
 from daskgrn.execution.lazy import shared, task
-from daskgrn.methods.consensus.model import inverse, summed_gram
-from daskgrn.methods.consensus.profiles import Profiles
+from daskgrn.methods.consensus.model import inverse
 from daskgrn.methods.consensus.recipe import Recipe
 from daskgrn.pairs.matrix import PairMatrix, PerRow
+from daskgrn.pairs.profiles import Profiles, summed_gram
 
 
 def lagged_scores(strips: PairMatrix, profiles: Profiles, recipe: Recipe) -> PairMatrix:

@@ -7,18 +7,17 @@ the same form, in which V has all the genes.
 """
 
 from dataclasses import dataclass
-from functools import partial, reduce
 from typing import Any, Self
 
 import numpy as np
 
 from daskgrn.execution.grid import even_chunks, spans
-from daskgrn.execution.lazy import Lazy, shared, task
+from daskgrn.execution.lazy import shared, task
 from daskgrn.execution.running import compute
 from daskgrn.execution.store import Part
 from daskgrn.execution.workspace import Workspace
-from daskgrn.methods.consensus.profiles import Profiles, by_piece
 from daskgrn.methods.consensus.recipe import Recipe
+from daskgrn.pairs.profiles import Profiles, by_piece, summed_gram
 from daskgrn.pairs.ranking import strongest_in_rows
 
 TINY = 1e-30
@@ -81,15 +80,6 @@ class Model:
         for _ in range(self.recipe.rounds):
             similarities = self.shares @ similarities
         return similarities
-
-
-def summed_gram(vectors: np.ndarray) -> Lazy:
-    return reduce(partial(task, np.add), by_piece(_gram, vectors))
-
-
-def _gram(vectors: np.ndarray) -> np.ndarray:
-    rows = vectors.astype(float)
-    return rows.T @ rows
 
 
 def inverse(gram: np.ndarray, penalty: float) -> np.ndarray:

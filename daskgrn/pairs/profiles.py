@@ -7,6 +7,7 @@ first anchors, so all samples still count where it matters, and sparse data is n
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -33,15 +34,20 @@ class Profiles:
 
 
 def gene_profiles(
-    expression: Expression, regulators: np.ndarray, workspace: Workspace, name: str, seed: int
+    expression: Expression,
+    regulators: np.ndarray,
+    workspace: Workspace,
+    name: str,
+    seed: int,
+    longest: int | None = None,
 ) -> Profiles:
-    """Of genes that all vary. `regulators` are positions among them."""
-    expression = expression.without_table()
+    """Of genes that all vary. `regulators` are positions among them, and the first anchors."""
+    expression, longest = expression.without_table(), longest or LONGEST_VECTOR
     genes, anchors, anchor_data = len(expression.genes), None, None
-    if len(expression.samples) > min(genes, LONGEST_VECTOR):
+    if len(expression.samples) > min(genes, longest):
         drawn = generator(seed, "anchors").permutation(genes)
         regulators_first = drawn[np.argsort(~np.isin(drawn, regulators), kind="stable")]
-        anchors = np.sort(regulators_first[:LONGEST_VECTOR])
+        anchors = np.sort(regulators_first[:longest])
         anchor_data = shared(expression.select(genes=anchors))
     tasks = [task(_describe, block, anchor_data) for block in expression.blocks(GENES_PER_TASK)]
     parts = workspace.run_checkpointed(f"{name}-profiles", tasks, "Gene profiles")
@@ -59,6 +65,15 @@ def by_piece(function: Callable[..., Any], vectors: np.ndarray, *arguments: Any)
     """`function(rows, *arguments)` for each piece of the vectors."""
     starts = range(0, len(vectors), GENES_PER_TASK)
     return [task(function, vectors[at : at + GENES_PER_TASK], *arguments) for at in starts]
+
+
+def summed_gram(vectors: np.ndarray) -> Lazy:
+    return reduce(partial(task, np.add), by_piece(_gram, vectors))
+
+
+def _gram(vectors: np.ndarray) -> np.ndarray:
+    rows = vectors.astype(float)
+    return rows.T @ rows
 
 
 def _projection(among_anchors: np.ndarray) -> np.ndarray:

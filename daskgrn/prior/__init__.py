@@ -1,0 +1,1 @@
+"""Networks that build on known edges: a regulator's new targets look like its known ones."""
