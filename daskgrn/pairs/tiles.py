@@ -36,7 +36,7 @@ def pair_tiles(
     shape: tuple[int, int] | None = None,
 ) -> PairMatrix:
     """The MI of each gene of `rows` with each of `columns`. Their samples correspond in order."""
-    chunks, row_sides = plan_tiles(rows, columns, estimator, shape)
+    chunks, row_sides = _plan(rows, columns, estimator, shape)
     column_sides = [tile_side(estimator, block) for block in columns.blocks(chunks[1][0])]
     grid = Grid(chunks, np.float32, lambda i, j: _tile(estimator, row_sides[i], column_sides[j]))
     matrix = PairMatrix(grid, gene_index(rows.genes), gene_index(columns.genes))
@@ -55,7 +55,7 @@ def mi_tiles(
     """
     expression, genes = expression.without_table(), gene_index(expression.genes)
     rows = expression.select(genes=regulators)
-    chunks, sides = plan_tiles(rows, expression, estimator, shape)
+    chunks, sides = _plan(rows, expression, estimator, shape)
 
     def among_regulators(i: int, j: int) -> Lazy:
         if i > j:
@@ -83,7 +83,7 @@ def density(expression: Expression) -> float:
     return max(float((values > values.min(1, keepdims=True)).mean()), 1 / len(expression.samples))
 
 
-def plan_tiles(
+def _plan(
     rows: Expression, columns: Expression, estimator: Estimator, shape: tuple[int, int] | None
 ) -> tuple[Chunks, list[Lazy]]:
     """The tiles' sizes, and the prepared blocks of rows."""

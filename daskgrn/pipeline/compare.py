@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,14 +12,14 @@ import pandas as pd
 
 from daskgrn.errors import InputError, aligned, counted, first_and_last, first_few
 from daskgrn.execution.workspace import open_workspace
-from daskgrn.expression import Expression
-from daskgrn.io.names import match_names, read_names
+from daskgrn.io.names import read_names
 from daskgrn.io.writers import check_output, format_of, write_table
-from daskgrn.options import FDR, from_keywords
+from daskgrn.options import FDR
 from daskgrn.pairs.ranking import edge_count
 from daskgrn.pipeline.edge_output import PAGE
 from daskgrn.pipeline.inference import input_files
-from daskgrn.preprocess.loading import Reading
+from daskgrn.pipeline.network_job import with_regulators
+from daskgrn.preprocess.loading import reading_of
 from daskgrn.preprocess.measured import measured
 from daskgrn.stats.differences.design import design_of
 from daskgrn.stats.differences.regulons import ranked_regulators
@@ -42,9 +42,10 @@ def compare(keywords: Mapping[str, Any]) -> Any:
     with open_workspace(keywords["store"], lambda: _identity(scan)) as workspace:
         tested = scan.run(workspace)
         count = edge_count(keywords["top"], int(tested.counts.sum()))
-        pages: Iterator[pd.DataFrame] = tested.pages(count, PAGE)
-        changes = pd.concat(pages, ignore_index=True) if output is None else None
-        if output is not None:
+        pages, changes = tested.pages(count, PAGE), None
+        if output is None:
+            changes = pd.concat(pages, ignore_index=True)
+        else:
             write_table(pages, output)
         regulators = ranked_regulators(tested.regulons)
     if ranking is not None:
@@ -59,7 +60,7 @@ def compare(keywords: Mapping[str, Any]) -> Any:
 
 def _planned(keywords: Mapping[str, Any]) -> Scan:
     names = None if keywords["regulators"] is None else read_names(keywords["regulators"])
-    found = measured(from_keywords(Reading, keywords), keywords["expression"], names)
+    found = measured(reading_of(keywords), keywords["expression"], names)
     expression, unit = found.expression, keywords["unit"]
     design = design_of(
         expression.column(keywords["groups"]),
@@ -71,13 +72,7 @@ def _planned(keywords: Mapping[str, Any]) -> Scan:
     scorer = Scorer(design, found.counts, found.deep, keywords["min_samples"] is not None)
     rows = np.arange(len(expression.genes))
     if names is not None:
-        rows = match_names(
-            names, [*expression.genes, *expression.left_out], aliases=expression.aliases
-        )
-        if not len(rows := rows[rows < len(expression.genes)]):
-            raise InputError(
-                "Every regulator is seen too seldom to be judged. `min_samples=0` keeps them."
-            )
+        expression, rows = with_regulators(expression, names)
     scan = Scan(expression, rows, scorer, scorer.layout(found.probe))
     return scan if keywords["pairs"] is None else _of_listed(scan, keywords["pairs"])
 
@@ -85,7 +80,7 @@ def _planned(keywords: Mapping[str, Any]) -> Scan:
 def _of_listed(scan: Scan, pairs: Any) -> Scan:
     """Published networks name genes that were not measured, so those pairs are left out."""
     names = [
-        tuple(pair) if isinstance(pair, list | tuple | np.ndarray) else ()
+        tuple(pair) if isinstance(pair, Iterable) and not isinstance(pair, str) else ()
         for pair in listed_pairs(pairs)
     ]
     if not names or any(len(pair) != 2 for pair in names):
@@ -120,7 +115,7 @@ def _identity(scan: Scan) -> dict[str, Any]:
         "covariates": digest(*(group.covariates for group in groups)),
         "regulators": digest(scan.rows),
         "pairs": digest(*scan.listed) if scan.listed else "all",
-        "counts": scan.scorer.counts,
+        "values": digest(scan.scorer.counts, scan.scorer.deep, layout.usual),
         "depths": digest(*(group.depths.astype(np.float32) for group in groups)),
         "rare genes": scan.scorer.keeps_rare,
     }
@@ -128,8 +123,8 @@ def _identity(scan: Scan) -> dict[str, Any]:
 
 
 def _described(scan: Scan, tested: Tested, regulators: pd.DataFrame) -> dict[str, str]:
-    expression: Expression = scan.expression
-    design, found = scan.scorer.design, tested.counts[tested.lowest_level :].sum()
+    expression, design = scan.expression, scan.scorer.design
+    found = tested.counts[tested.lowest_level :].sum()
     sizes = (f"{group.label} ({len(group.samples):,})" for group in design.groups)
     reference = design.labels[0][1] if len(design.comparisons[0][1]) == 1 else "the rest"
     about = {

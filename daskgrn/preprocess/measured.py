@@ -38,7 +38,8 @@ class Measured(NamedTuple):
 
 
 def measured(reading: Reading, source: Any, regulators: Sequence[str] | None) -> Measured:
-    expression, survey, earlier = reading.untreated(source, regulators)
+    opened = reading.open(source, regulators)
+    (expression, survey), earlier = reading.cleaned(opened), opened.earlier
     table = None if reading.covariates is None else covariate_table(reading.covariates, expression)
     kind: Kind = "other"
     depths = None

@@ -1,5 +1,6 @@
 """The test over tiles of pairs, with Benjamini-Hochberg over all of them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,16 +10,18 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError
-from daskgrn.execution.grid import Grid, by_block
+from daskgrn.execution.grid import Grid, by_block, even_chunks, spans
 from daskgrn.execution.lazy import Lazy, shared, task, tree_reduce
 from daskgrn.execution.plan import tile_shape
+from daskgrn.execution.resources import job_memory
 from daskgrn.execution.running import compute
+from daskgrn.execution.workers import check_visible
 from daskgrn.execution.workspace import Workspace
 from daskgrn.expression import Expression
 from daskgrn.options import FDR
 from daskgrn.pairs.matrix import PairMatrix, gene_index
 from daskgrn.pairs.ranking import edge_table, ranked_pages
-from daskgrn.pairs.tiles import Ready, plan_tiles, tile_side
+from daskgrn.pairs.tiles import Ready, tile_side
 from daskgrn.stats.differences.design import Layout
 from daskgrn.stats.differences.scores import Genes, Scorer
 from daskgrn.stats.differences.statistic import CHANGES, evidence_of
@@ -26,6 +29,7 @@ from daskgrn.stats.fdr import q_by_level
 from daskgrn.stats.null import HIGHEST_LEVEL, LEVELS_PER_DECADE, p_values
 
 STORED = "work/changes-1"  # Raise the number when a change alters results.
+_ROOM_FOR_SCORES = 32  # The part of the memory that either side's may take.
 _CACHED_BYTES = 1 << 19  # Of the regulators' scores, past which the targets' are streamed.
 
 
@@ -40,38 +44,59 @@ class Scan:
     listed: tuple[np.ndarray, np.ndarray] | None = None  # Positions in `rows`, and among the genes.
 
     def run(self, workspace: Workspace) -> "Tested":
-        count, samples = len(self.scorer.design.labels), len(self.expression.samples)
         if stored := workspace.store and workspace.store.matrix(STORED):
             height, width = stored.array.chunks
-            shape = height // count, width
+            tiles = _Tiles(self, height // len(self.layout.tested), width)
         else:
-            seconds = self.scorer.nanoseconds(samples, 1) * 1e-9 / count
-            size = 8 * samples + 24 * len(self.layout.references)
-            height, width = tile_shape(len(self.rows), len(self.expression.genes), seconds, size)
-            shape = max(1, height // count), width
-        tiles = _Tiles(self, shape)
+            tiles = _Tiles(self, *self._shape())
         return Tested(tiles, tiles.evidence().persist(workspace, STORED, "Comparing"))
+
+    @property
+    def gene_bytes(self) -> int:
+        """Of a gene's scores and all that goes with them."""
+        layout = self.layout
+        return int(4 * layout.starts[-1] + 8 * len(layout.units) + 24 * len(layout.references))
+
+    @property
+    def holds_targets(self) -> bool:
+        """Scores are dense. If the targets' cannot all be held, each tile makes its own."""
+        return len(self.expression.genes) * self.gene_bytes <= job_memory() // _ROOM_FOR_SCORES
+
+    def _shape(self) -> tuple[int, int]:
+        count, targets = len(self.layout.tested), len(self.expression.genes)
+        seconds = self.scorer.nanoseconds(len(self.expression.samples), 1) * 1e-9 / count
+        height, width = tile_shape(len(self.rows), targets, seconds, 2 * self.gene_bytes)
+        if self.holds_targets:
+            return max(1, height // count), width
+        # A tall tile repays making its targets' scores. A band of tiles must fit too.
+        room = job_memory() // (_ROOM_FOR_SCORES * max(self.gene_bytes, 4 * count * targets))
+        return math.ceil(len(self.rows) / math.ceil(len(self.rows) / max(room, 1))), width
 
 
 class _Tiles:
-    def __init__(self, scan: Scan, shape: tuple[int, int]) -> None:
-        self.scan, expression = scan, scan.expression.without_table()
-        scorer: Any = scan.scorer
-        regulators = expression.select(genes=scan.rows)
-        self.chunks, self.row_sides = plan_tiles(regulators, expression, scorer, shape)
-        self.column_sides = [tile_side(scorer, block) for block in expression.blocks(shape[1])]
-        self.layout = shared(scan.layout)
+    def __init__(self, scan: Scan, height: int, width: int) -> None:
+        self.scan, self.layout = scan, shared(scan.layout)
+        targets = scan.expression.without_table()
+        if location := targets.source.location:
+            check_visible(f"{location}/zarr.json", location)
+        scorer: Any = scan.scorer  # It prepares genes as an estimator does.
+        self.chunks = even_chunks(len(scan.rows), height), even_chunks(len(targets.genes), width)
+        regulators = targets.select(genes=scan.rows).blocks(height)
+        self.row_sides = [tile_side(scorer, block) for block in regulators]
+        self.column_sides = [
+            tile_side(scorer, block, scan.holds_targets) for block in targets.blocks(width)
+        ]
 
     def evidence(self) -> PairMatrix:
         """That of `evidence_of`, with a row for each regulator and comparison."""
         scan, (heights, widths) = self.scan, self.chunks
-        count, plain = len(scan.scorer.design.labels), Grid(self.chunks, np.float32, np.add)
+        count, rows, columns = len(scan.layout.tested), spans(heights), spans(widths)
         listed = scan.listed and {at: pairs for at, _, pairs in self._by_tile(*scan.listed)}
 
         def block(i: int, j: int) -> Lazy:
             if listed and (i, j) not in listed:
                 return task(np.zeros, (count * heights[i], widths[j]), np.float32)
-            own = scan.rows[plain.rows[i]] - plain.columns[j][0]
+            own = scan.rows[rows[i]] - columns[j][0]
             return self._task(_tile, i, j, own, listed and listed[i, j])
 
         grid = Grid((tuple(count * h for h in heights), widths), np.float32, block)
@@ -80,7 +105,7 @@ class _Tiles:
 
     def details(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Those of `evidence_of`, for these cells of the matrix."""
-        rows, comparisons = np.divmod(rows, len(self.scan.scorer.design.labels))
+        rows, comparisons = np.divmod(rows, len(self.scan.layout.tested))
         parts, details = list(self._by_tile(rows, columns)), np.zeros((len(rows), 3), np.float32)
         tasks = [self._task(_details, *tile, *pairs, comparisons[at]) for tile, at, pairs in parts]
         for (_, at, _), found in zip(parts, compute(tasks, "Strengths"), strict=True):
