@@ -48,6 +48,10 @@ SCENARIOS: dict[str, tuple[Scenario, dict[str, Any]]] = {
     "With `--unit`": (replace(CELLS, donors=10), BY_DONOR),
     "10 donors in both groups": (replace(CELLS, donors=10, design="paired"), BY_DONOR),
     "Continuous, 6 + 6 donors of 200 cells": (Scenario((1200, 1200), donors=6), BY_DONOR),
+    "100 donors, one sample in each group": (
+        Scenario((100, 100), donors=100, design="paired"),
+        BY_DONOR,
+    ),
     "100 + 100 donors of 3 samples": (Scenario((300, 300), donors=100), BY_DONOR),
 }
 
@@ -86,11 +90,11 @@ def fisher_discoveries(study: Study) -> int:
 
 
 def simulated() -> None:
-    """Means of ten runs, with none of 300 links changed, and with 40"""
+    """Means of 40 runs (10 above 2,000 samples), with none of 300 links changed and with 40"""
     header("Data", "None changed: discoveries", "By Fisher's z", "Found of 40", "False share")
     for name, (scenario, options) in SCENARIOS.items():
         figures = []
-        for seed in range(10 if sum(scenario.sizes) < 10_000 else 3):
+        for seed in range(40 if sum(scenario.sizes) <= 2000 else 10):
             null, study = scenario.study(seed), replace(scenario, changed=40).study(seed)
             found = compared(study, top=5000, **options).query("q_value <= @FDR and group == 'b'")
             true = len(found.merge(study.links[study.links["changed"]]))
@@ -112,6 +116,7 @@ def tails() -> None:
         "Bulk counts, 15 + 15": replace(large, sizes=(15, 15), count=200, depth=0.3),
         "Sparse cells, 500 + 500": replace(large, sizes=(500, 500), count=0.1),
         "1,500 + 100, levels × 4": replace(large, sizes=(1500, 100), count=0.2, level=4),
+        "Shallow counts, 20 + 20": replace(large, sizes=(20, 20), count=2, depth=0.3),
         "4 + 4 donors": replace(large, sizes=(400, 400), donors=4),
     }
     for name, scenario in cases.items():

@@ -63,7 +63,13 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.parametrize(
     ("command", "function"),
-    [("infer", "infer"), ("mi", "mutual_information"), ("network", "network"), ("study", "study")],
+    [
+        ("infer", "infer"),
+        ("mi", "mutual_information"),
+        ("network", "network"),
+        ("study", "study"),
+        ("compare", "compare"),
+    ],
 )
 def test_flags_are_the_functions_keywords(command, function):
     parameters = cli.commands[command].params

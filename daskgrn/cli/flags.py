@@ -19,7 +19,6 @@ _METAVARS = {
     "time": "COLUMN",
     "series": "COLUMN",
     "given": "FILE|N|all",
-    "groups": "COLUMN",
     "reference": "LABEL",
     "unit": "COLUMN",
 }

@@ -1,5 +1,7 @@
 """The results of a comparison between groups."""
 
+from typing import Any
+
 import numpy as np
 
 from daskgrn.errors import InputError, check_integer, first_few
@@ -40,7 +42,7 @@ def rewiring(
     if shown.empty:
         raise InputError(f"{regulator} has no row for {group}, only {first_few(labels.unique())}.")
     ax, heights = ax or new_axes(5, 1.4 + 0.2 * len(shown)), -np.arange(len(shown))
-    alpha = np.where(shown["q_value"] <= FDR, 1, 0.3)
+    alpha: Any = np.where(shown["q_value"] <= FDR, 1, 0.3)
     ax.axvline(0, **CHANCE)
     ax.hlines(heights, *(shown[name] for name in strengths), color="0.6", alpha=alpha, zorder=1)
     for (side, colour), name in zip(_SIDES.items(), strengths, strict=True):

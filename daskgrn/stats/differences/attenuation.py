@@ -13,6 +13,7 @@ from daskgrn.stats.differences.design import Layout
 
 MARGIN = 1.25  # The model of counts is rough, so its effect may be this much larger, or none.
 SIGNAL_SHARE = 0.25  # Counts have technical dispersion too, above which a wider signal rises.
+MOST_NOISE = 1.5  # The ratio of spreads that noise may explain in continuous values.
 CLEAR_ERRORS = 1.5  # Standard errors by which a group's spread must differ from the others'.
 MIN_DISPERSION, MAX_DISPERSION = 0.01, 200.0
 _BISECTIONS = 24
@@ -78,6 +79,7 @@ def bounds(noise: Noise, layout: Layout, counts: bool) -> np.ndarray:
     own = layout.tested.repeat(np.diff(layout.first_references))
     clearer, wider = ((x[:, layout.references] - x[:, own]) / 2 for x in (np.log(level), spread))
     least, most = np.minimum(MARGIN * clearer, 0), np.maximum(MARGIN * clearer, 0)
+    wider = wider if counts else wider.clip(-np.log(MOST_NOISE), np.log(MOST_NOISE))
     signal = SIGNAL_SHARE * counts * wider
     ends = least + np.minimum(-wider, signal), most + np.maximum(-wider, signal)
     ratios = np.stack([ends[0], counts * clearer, ends[1]], 2)

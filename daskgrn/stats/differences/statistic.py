@@ -45,48 +45,71 @@ def evidence_of(
             r[group], factor[group] = _correlation(x, y, i, j, layout, group, products)
         for comparison, own in enumerate(layout.tested):
             first, last = layout.first_references[comparison : comparison + 2]
-            others = 0.0
-            for k in layout.references[first:last]:
+            references, others = layout.references[first:last], 0.0
+            for k in references:
                 others += layout.freedoms[k] * (factor[k] > 0)
             if not (others and factor[own]):
                 continue
-            # A few ranks agree fully more often than values would.
-            highest = 1 - 0.5 / min(layout.freedoms[own], others)
-            a = min(max(r[own], -highest), highest)
-            normal_a = (1 - a * a) ** 2 / layout.freedoms[own]  # The variance for normal values.
-            b = normal_b = noise_b = usual_b = low = likely = high = 0.0
+            low = likely = high = 0.0
             for at in range(first, last):
                 k = layout.references[at]
                 share = shares[k] = layout.freedoms[k] * (factor[k] > 0) / others
-                part = min(max(r[k], -highest), highest)
-                normal = (share * (1 - part * part)) ** 2 / layout.freedoms[k]
-                b, normal_b = b + share * part, normal_b + normal
-                noise_b, usual_b = noise_b + normal * factor[k], usual_b + normal * layout.usual[k]
                 low += share * x.bounds[i, at, 0] * y.bounds[j, at, 0]
                 likely += share * x.bounds[i, at, 1] * y.bounds[j, at, 1]
                 high += share * x.bounds[i, at, 2] * y.bounds[j, at, 2]
-            # A side may by chance lack the rare samples that make its r vary. The other side
-            # shows them, and so do other pairs.
-            pooled = layout.freedoms[own] * factor[own] + others * noise_b / normal_b
-            pooled /= layout.freedoms[own] + others
-            least_a, least_b = max(pooled, layout.usual[own]), max(pooled, usual_b / normal_b)
-            errors = normal_a * factor[own], noise_b, 0.0
-            floors = normal_a * least_a, normal_b * least_b
-            worth = layout.freedoms[own] / max(factor[own], least_a), others / least_b
-            z = _normal_of_fisher(_least_z(a, b, low, high, errors, floors), *worth)
+            a, b, errors, floors, worth = _sides(own, references, others, r, factor, shares, layout)
+            z = _least_z(a, b, low, high, errors, floors)
+            found = _minus_log_p(_normal_of_fisher(z, *worth))
             if by_unit and z > 0:
                 spread, least, freedom = _between_units(
                     x, y, i, j, layout, comparison, products, r, shares, by_units
                 )
-                z = min(z, _normal_of_t(_least_z(a, b, low, high, spread, least), freedom))
+                t = _least_z(a, b, low, high, spread, least)
+                found = min(found, _minus_log_p_of_t(t, freedom))
             z_a, z_b = a * a / max(errors[0], floors[0]), b * b / max(errors[1], floors[1])
             linked = max(z_a, z_b) >= LINKED_Z**2
-            evidence[pair, comparison] = _minus_log_p(z) * (-1 if linked else 1)
+            evidence[pair, comparison] = -found if linked else found
             if len(details):
                 a, b = a * min(likely, 1.0), b / max(likely, 1.0)
-                found = details[pair, comparison]
-                found[0], found[1], found[2] = a, b, _change(a, b, z_a, z_b)
+                detail = details[pair, comparison]
+                detail[0], detail[1], detail[2] = a, b, _change(a, b, z_a, z_b)
     return evidence
+
+
+@inline
+def _sides(
+    own: int,
+    references: np.ndarray,
+    others: float,
+    r: np.ndarray,
+    factor: np.ndarray,
+    shares: np.ndarray,
+    layout: Layout,
+) -> tuple:
+    """Both sides' correlations, errors and floors, and the normal samples that each is worth.
+
+    `others` are the degrees of freedom of the `references`, which have these `shares` of them.
+    """
+    freedom = layout.freedoms[own]
+    highest = 1 - 0.5 / min(freedom, others)  # A few ranks agree fully more often than values do.
+    a: float = min(max(r[own], -highest), highest)
+    normal_a = (1 - a * a) ** 2 / freedom  # The variance, were the values normal.
+    b = normal_b = noise_b = usual_b = 0.0
+    for k in references:
+        part: float = min(max(r[k], -highest), highest)
+        normal = (shares[k] * (1 - part * part)) ** 2 / layout.freedoms[k]
+        b, normal_b = b + shares[k] * part, normal_b + normal
+        noise_b, usual_b = noise_b + normal * factor[k], usual_b + normal * layout.usual[k]
+    # A side may by chance lack the rare samples that make its r vary. The other side shows them,
+    # and so do other pairs.
+    pooled = (freedom * factor[own] + others * noise_b / normal_b) / (freedom + others)
+    least_a, least_b = max(pooled, layout.usual[own]), max(pooled, usual_b / normal_b)
+    errors, floors = (
+        (normal_a * factor[own], noise_b, 0.0),
+        (normal_a * least_a, normal_b * least_b),
+    )
+    worth = freedom / max(factor[own], least_a), others / max(noise_b / normal_b, least_b)
+    return a, b, errors, floors, worth
 
 
 @inline
@@ -210,14 +233,21 @@ def _normal_of_fisher(z: float, a: float, b: float) -> float:
 
 
 @inline
-def _normal_of_t(t: float, freedom: float) -> float:
-    """The normal deviate with the tail of Student's t, by Hill's (1970) expansion."""
+def _minus_log_p_of_t(t: float, freedom: float) -> float:
+    """Of Student's t: by Hill's (1970) normal deviate, and far out by the incomplete beta."""
     if freedom < 1:
-        return 0.0
-    a = freedom - 0.5
-    b, y = 48 * a * a, a * math.log1p(t * t / freedom)
-    rest = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b)
-    return ((rest + y + 3) / b + 1) * math.sqrt(y)
+        return LEAST_EVIDENCE
+    if t * t < freedom:
+        a = freedom - 0.5
+        b, y = 48 * a * a, a * math.log1p(t * t / freedom)
+        rest = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b)
+        return _minus_log_p(((rest + y + 3) / b + 1) * math.sqrt(y))
+    a, x, term, series = freedom / 2, freedom / (freedom + t * t), 1.0, 1.0
+    for number in range(20):
+        term *= x * (a + 0.5 + number) / (a + 1 + number)
+        series += term
+    scale = math.lgamma(a + 0.5) - math.lgamma(a + 1) + math.log((1 - x) / math.pi) / 2
+    return -(a * math.log(x) + scale + math.log(series)) / math.log(10)
 
 
 @inline
