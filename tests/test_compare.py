@@ -158,6 +158,7 @@ def naive_p(x, y, design, layout, bounds):
     factors, usual = (normal @ f / normal.sum(1) for f in (factor, layout.usual))
     least = np.maximum(usual, factors @ sizes / sizes.sum())
     (a, b), ratios = sides @ r, np.geomspace(*sides[1, references] @ bounds, 200)
+    ratios = np.append(ratios, np.clip(1, ratios[0], ratios[-1]))
     if np.ptp(np.sign(ratios * a - b)):
         return 1.0
 

@@ -149,7 +149,12 @@ def _least_z(a: float, b: float, low: float, high: float, errors: tuple, floors:
     """
     if (low * a - b) * (high * a - b) <= 0:
         return 0.0
-    return min(_z(a, b, low, errors, floors), _z(a, b, high, errors, floors))
+    z = _z(a, b, low, errors, floors)
+    if low < high:
+        z = min(z, _z(a, b, high, errors, floors))
+    if low < 1 < high:  # There the scaling changes sides, and z has a corner.
+        z = min(z, _z(a, b, 1.0, errors, floors))
+    return z
 
 
 @inline
