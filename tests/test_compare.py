@@ -62,6 +62,7 @@ def test_the_table():
         own = PLAIN.expression[PLAIN.samples["group"] == best[side]]
         expected = own[best.regulator].corr(own[best.target])
         assert best[f"{side}_correlation"] == pytest.approx(expected, abs=0.02)
+    assert (changes["change"] == "none").equals(changes["q_value"] > 0.05)
     true = changes.merge(PLAIN.links[PLAIN.links["changed"]])
     assert true["change"].value_counts().to_dict() == {"reverses": 20, "vanishes": 20}
     turned = compared(PLAIN, reference="b", top="all").merge(true, on=KEYS[:2])

@@ -33,7 +33,7 @@ def rewiring(
     check_integer("targets", targets, 1, 200)
     strengths = [f"{side}_correlation" for side in _SIDES]
     table = read_changes(changes, ["target", "p_value", "q_value", *strengths])
-    own = table[table["regulator"] == regulator].sort_values("p_value", kind="stable")
+    own = table[table["regulator"] == str(regulator)].sort_values("p_value", kind="stable")
     if own.empty:
         found = first_few(table["regulator"].unique())
         raise InputError(f"{regulator} has no row among the changes, which have {found}.")

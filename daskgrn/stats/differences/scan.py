@@ -202,7 +202,7 @@ class Tested:
                 reference=about["reference"],
                 group_correlation=group,
                 reference_correlation=reference,
-                change=CHANGES[change.astype(int)],
+                change=np.where(levels >= self.lowest_level, CHANGES[change.astype(int)], "none"),
                 regulon_changed=about["regulon_changed"],
                 regulon_size=about["regulon_size"],
             )
