@@ -299,6 +299,14 @@ def test_silent_and_constant_genes_are_not_tested():
         assert len(changes) == 30 * 328 and not changes["target"].isin(["flat", "G00040"]).any()
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_gene_that_a_covariate_explains_in_one_group():
+    study = Scenario((50,) * 3, 2).study()
+    study.expression.loc[study.samples["group"] == "c", "G00005"] = study.samples["age"]
+    changes = compared(study, covariates=["age"]).query("target == 'G00005'")
+    assert set(changes["group"]) == {"a", "b"} and len(changes) == 4
+
+
 def test_a_store_resumes(whole, tmp_path, monkeypatch):
     store = tmp_path / "run.zarr"
     with monkeypatch.context() as patch:
@@ -363,7 +371,7 @@ def test_small_groups_are_skipped_and_named(caplog):
         ({"site": ["x"] * 200 + ["y"] * 200}, {"covariates": ["site"]}, "one value in each group"),
         ({"donor": list("wx") * 100 + list("yz") * 100}, {"unit": "donor"}, "2 units, of 3"),
         ({}, {"unit": "group"}, "1 unit, of 3"),
-        ({"donor": list(range(200)) * 2}, {"covariates": ["donor"]}, "too small"),
+        ({"donor": list(range(200)) * 2}, {"covariates": ["donor"]}, "with these `covariates`"),
         ({}, {"pairs": [("x", "y")]}, "None of the `pairs`"),
         ({}, {"pairs": ["G00001", "G00002"]}, "must be an edge table"),
         ({}, {"top": 0}, "`top` must"),

@@ -139,11 +139,12 @@ def design_of(
             skipped.append(f"{label} ({counted(count, 'unit')}, of {MIN_UNITS} needed)")
             continue
         group = _group(label, samples, owners[samples], merged, terms, depths, int(degree))
-        if size > (needed := MIN_GROUP + group.terms - 1) - 1:
+        if size >= (needed := MIN_GROUP + group.terms - 1):
             kept.append(group)
         else:
             found = counted(size, "unit" if merged else "sample")
-            skipped.append(f"{label} ({found}, of {needed} needed)")
+            why = " with these `covariates`" if covariates is not None and size >= MIN_GROUP else ""
+            skipped.append(f"{label} ({found}, of {needed} needed{why})")
     return _compared(kept, skipped, reference, notes, str(groups.name))
 
 

@@ -93,7 +93,7 @@ class Scorer:
             scores = residuals(ranked, group.blocks, group.basis) * scores.any(1, keepdims=True)
         whole, fields = np.zeros((len(heard), group.size)), np.zeros((len(noise), len(heard)))
         whole[heard], fields[:, heard] = scores * group.weights, noise
-        return whole, Noise(*fields)
+        return whole, Noise(*fields * whole.any(1))  # The covariates may have explained it all.
 
 
 def normal_scores(values: np.ndarray) -> np.ndarray:
