@@ -92,18 +92,28 @@ def test_power_and_false_share():
         (Scenario((1500, 80), 100, count=0.2), {}),
         (Scenario((800, 800), count=1, batches=1), {"covariates": ["batch", "age"]}),
     ],
-    ids=str,
 )
 def test_faults_are_not_rewiring(scenario, options):
     assert tally(scenario, 2, **options)[1] <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", ["nested", "paired"])
 def test_donors_as_units(design):
     scenario = Scenario((1500, 1500), changed=40, donors=10, design=design)
     true, false = tally(scenario, 3, unit="donor")
     assert true >= 34 and false <= 0.05 * true
     assert design == "paired" or tally(scenario)[1] > 20
+
+
+def test_a_few_counts_that_coincide():
+    """Five of 20 samples do so once in 15,504 pairs."""
+    counts = np.random.default_rng(0).poisson(1, (40, 9))
+    counts[:20, :2] = np.array([1, 1, 1, 2, 2] + [0] * 15)[:, None]
+    counts[20:, :2] = np.column_stack([np.tile([0, 1], 10), np.repeat([0, 1], 10)])
+    samples = pd.DataFrame({"group": ["a"] * 20 + ["b"] * 20})
+    changes = grn.compare(counts, sample_table=samples, groups="group", pairs=[(0, 1)])
+    assert changes["p_value"][0] > 0.5 / 15_504
 
 
 def test_replicates_are_merged():

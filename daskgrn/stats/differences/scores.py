@@ -24,6 +24,7 @@ class Genes(NamedTuple):
     scores: np.ndarray  # As in `Layout`. Each group's have length 1, or are 0 if it is silent.
     squares: np.ndarray  # Their sum in each block.
     fourths: np.ndarray  # The sum of their fourth powers in each group.
+    seen: np.ndarray  # The samples of each group that are off the gene's least, or its top.
     bounds: np.ndarray  # For each of `Layout.references`: see `attenuation.bounds`.
 
 
@@ -37,17 +38,18 @@ class Scorer:
     keeps_rare: bool
 
     def prepare(self, values: np.ndarray, names: np.ndarray) -> Prepared:
-        layout, noises, fourths = self.design.layout, [], []
+        layout, noises, fourths, seen = self.design.layout, [], [], []
         padded = np.zeros((len(values), layout.starts[-1]), np.float32)
         squares = np.zeros((len(values), len(layout.units)))
         for group, first in zip(self.design.groups, layout.first_blocks, strict=False):
-            scores, noise = self._in_group(values.take(group.samples, axis=1), group)
+            scores, noise, count = self._in_group(values.take(group.samples, axis=1), group)
             fourths.append(_placed(scores, group.blocks, layout.starts, first, padded, squares))
             noises.append(noise)
+            seen.append(count)
         limits = bounds(
             Noise(*(np.stack(n, 1) for n in zip(*noises, strict=True))), layout, self.counts
         )
-        return Genes(padded, squares, np.stack(fourths, 1), limits)
+        return Genes(padded, squares, np.stack(fourths, 1), np.stack(seen, 1), limits)
 
     def layout(self, probe: np.ndarray) -> Layout:
         """With the usual variance of r, as these genes show it.
@@ -57,19 +59,15 @@ class Scorer:
         layout, usual = self.design.layout, []
         scores = Genes(*self.prepare(probe, np.empty(0))).scores.astype(float)
         parts = np.split(scores, layout.starts[layout.first_blocks[1:-1]], axis=1)
-        for size, part in zip(layout.sizes, parts, strict=True):
-            part = part[part.any(1)]
-            squares, distinct = np.square(part), ~np.eye(len(part), dtype=bool)
-            normal = (1 + 2 * np.square(part @ part.T))[distinct].sum()
-            found = size * (squares @ squares.T)[distinct].sum()
-            usual.append(max(round(found / normal, 3), 1) if normal else 1)  # BLAS rounds freely.
+        for group, part in zip(self.design.groups, parts, strict=True):
+            usual.append(_usual_variance(part[part.any(1)], group))
         return layout._replace(usual=np.array(usual, float))
 
     def nanoseconds(self, samples: int, density: float) -> float:
         layout = self.design.layout
         return 0.06 * samples + 10 * len(layout.units) + 50 * len(layout.tested)
 
-    def _in_group(self, values: np.ndarray, group: Group) -> tuple[np.ndarray, Noise]:
+    def _in_group(self, values: np.ndarray, group: Group) -> tuple[np.ndarray, Noise, np.ndarray]:
         if (starts := group.replicates) is not None:
             sizes = 1 if self.counts else np.diff(starts, append=values.shape[1])
             values = np.add.reduceat(values, starts, 1) / sizes
@@ -93,7 +91,18 @@ class Scorer:
             scores = residuals(ranked, group.blocks, group.basis) * scores.any(1, keepdims=True)
         whole, fields = np.zeros((len(heard), group.size)), np.zeros((len(noise), len(heard)))
         whole[heard], fields[:, heard] = scores * group.weights, noise
-        return whole, Noise(*fields * whole.any(1))  # The covariates may have explained it all.
+        fields *= whole.any(1)  # The covariates may have explained it all.
+        return whole, Noise(*fields), seen
+
+
+def _usual_variance(scores: np.ndarray, group: Group) -> float:
+    """The mean of x²·y² over pairs of genes, which for normal values is 1 + 2·ρ²."""
+    if len(scores) < 2:
+        return 1.0
+    squares, distinct = np.square(scores), ~np.eye(len(scores), dtype=bool)
+    found = group.size * (squares @ squares.T)[distinct].mean()
+    linked = np.square(scores @ scores.T)[distinct].mean() - found / (group.size - group.terms)
+    return max(round(found / (1 + 2 * max(linked, 0)), 3), 1.0)  # BLAS rounds as it likes.
 
 
 def normal_scores(values: np.ndarray) -> np.ndarray:

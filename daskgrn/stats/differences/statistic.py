@@ -50,14 +50,19 @@ def evidence_of(
                 others += layout.freedoms[k] * (factor[k] > 0)
             if not (others and factor[own]):
                 continue
-            low = likely = high = 0.0
+            low = likely = high = seen = 0.0
             for at in range(first, last):
                 k = layout.references[at]
                 share = shares[k] = layout.freedoms[k] * (factor[k] > 0) / others
                 low += share * x.bounds[i, at, 0] * y.bounds[j, at, 0]
                 likely += share * x.bounds[i, at, 1] * y.bounds[j, at, 1]
                 high += share * x.bounds[i, at, 2] * y.bounds[j, at, 2]
-            a, b, errors, floors, worth = _sides(own, references, others, r, factor, shares, layout)
+                seen += min(x.seen[i, k], y.seen[j, k]) * (factor[k] > 0)
+            # A few ranks, or a few counts among zeros, agree fully more often than values do.
+            seen = min(seen, others, layout.freedoms[own], x.seen[i, own], y.seen[j, own])
+            a, b, errors, floors, worth = _sides(
+                own, references, others, 1 - 0.5 / seen, r, factor, shares, layout
+            )
             z = _least_z(a, b, low, high, errors, floors)
             found = _minus_log_p(_normal_of_fisher(z, *worth))
             if by_unit and z > 0:
@@ -81,6 +86,7 @@ def _sides(
     own: int,
     references: np.ndarray,
     others: float,
+    highest: float,
     r: np.ndarray,
     factor: np.ndarray,
     shares: np.ndarray,
@@ -89,9 +95,9 @@ def _sides(
     """Both sides' correlations, errors and floors, and the normal samples that each is worth.
 
     `others` are the degrees of freedom of the `references`, which have these `shares` of them.
+    No correlation is taken to be stronger than `highest`.
     """
     freedom = layout.freedoms[own]
-    highest = 1 - 0.5 / min(freedom, others)  # A few ranks agree fully more often than values do.
     a: float = min(max(r[own], -highest), highest)
     normal_a = (1 - a * a) ** 2 / freedom  # The variance, were the values normal.
     b = normal_b = noise_b = usual_b = 0.0
