@@ -49,13 +49,13 @@ def test_every_scheduler_gives_the_same_bits(on_cluster, monkeypatch, options):
 
 
 def test_lazy_arrays_stores_and_the_study_on_a_cluster(on_cluster, tmp_path):
-    expected = grn.infer(TRUTH.expression, **LISTED).drop(columns="correlation")
+    expected = grn.infer(TRUTH.expression, **LISTED)
     study = {"gold": TRUTH.network, "estimators": ["pearson", "spearman"]}
     areas = grn.study(TRUTH.expression, **study).auprc
     with on_cluster():
         mi = grn.mutual_information(TRUTH.expression, **LISTED)
         for array in (mi, mi.persist(), mi.compute()):
-            pd.testing.assert_frame_equal(grn.top_edges(grn.clr(array)), expected)
+            pd.testing.assert_frame_equal(grn.top_edges(grn.clr(array)), expected.iloc[:, :3])
         stored = grn.infer(TRUTH.expression, store=tmp_path / "run.zarr", **LISTED)
         pd.testing.assert_frame_equal(stored, expected)
         assert grn.study(TRUTH.expression, **study).auprc.equals(areas)

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import anndata
+import pandas as pd
 import pytest
 
 import daskgrn as grn
@@ -31,6 +33,9 @@ def commands(page):
 def test_examples_run(page, tmp_path, daskgrn):
     daskgrn("simulate", "-o", ".", "--genes", 40, "--samples", 60)
     (tmp_path / "batches.tsv").write_text("batch\n" + "a\nb\n" * 30)
+    counts = grn.simulate(genes=40, samples=60, counts=True, depth=5).expression.rename(index=str)
+    obs = {"cell_type": ["B", "T"] * 30, "condition": ["control"] * 30 + ["treated"] * 30}
+    anndata.AnnData(counts, pd.DataFrame(obs, counts.index)).write_h5ad(tmp_path / "cells.h5ad")
     (tmp_path / "example.py").write_text("".join(examples(page, "python")), encoding="utf-8")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "MPLBACKEND": "Agg"}

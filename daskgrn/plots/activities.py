@@ -17,7 +17,7 @@ MAX_CELLS = 20_000
 
 def activities(
     activities: TableLike,
-    groups: str | Iterable[Any],
+    groups: str | Iterable[object],
     sample_table: TableLike | Shaped | None = None,
     regulators: Genes | int = 3,
     ax: MaybeAxes = None,
