@@ -1,6 +1,6 @@
 """Reading expression, and writing edges, reports and stores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from daskgrn import options
@@ -188,14 +188,19 @@ def write_report(
     *,
     gold: TableLike | None = None,
     undirected: bool = False,
-    summary: PathLike | None = None,
+    summary: PathLike | Mapping[str, object] | None = None,
+    title: str | None = None,
+    changes: TableLike | None = None,
+    activities: TableLike | None = None,
+    groups: str | None = None,
+    sample_table: TableLike | None = None,
 ) -> None:
     """Write an HTML page to explore a network offline.
 
     Parameters
     ----------
     edges
-        An edge table, or its file.
+        An edge table, or a table of changes between groups, or the file of either.
     output
         The page to write.
     gold
@@ -203,15 +208,25 @@ def write_report(
     undirected
         Score the curves without direction.
     summary
-        The run's settings, as infer saved them. A table that it returned has them already.
+        The run's summary, as infer saved it. A table that it returned has it already.
+    title
+        The page's heading. By default, the name of the run's data.
+    changes
+        Changes between groups, from compare, to show beside the network.
+    activities
+        Regulators' activities in each sample, from activity, to show by group.
+    groups
+        With `activities`, the column of the sample table that groups the samples.
+    sample_table
+        With `activities`, a table about the samples, such as an AnnData's obs.
 
     Examples
     --------
     >>> grn.write_report(grn.simulate().network, "report.html")
     """
-    from daskgrn.report.page import write_page
+    from daskgrn.report.page import Page
 
-    write_page(edges, output, gold, undirected, summary)
+    options.from_keywords(Page, locals()).write(edges)
 
 
 def store_status(store: PathLike) -> "StoreStatus":

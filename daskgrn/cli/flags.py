@@ -13,6 +13,7 @@ _ENTRY = re.compile(r"^(\w+(?:, \w+)*)\n((?:    .*\n)+)", re.M)  # Of a numpydoc
 _METAVARS = {
     "covariates": "FILE|A,B",
     "layer": "NAME",
+    "title": "TEXT",
     "gene_names": "COLUMN",
     "time": "COLUMN",
     "series": "COLUMN",

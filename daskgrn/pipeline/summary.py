@@ -13,7 +13,7 @@ from daskgrn.io.files import open_bytes, parsing, with_path_in_errors
 from daskgrn.io.output import open_output
 from daskgrn.options import PathLike
 from daskgrn.pipeline.edge_sketch import why_foreign
-from daskgrn.pipeline.summary_text import summary_lines
+from daskgrn.pipeline.summary_text import summary_details, summary_lines
 
 FORMAT, FORMAT_VERSION = "daskgrn summary", 1
 _NEEDED = {"command", "date", "versions", "inputs", "options", "edges", "sketch"}
@@ -27,12 +27,24 @@ class Summary(dict[str, Any]):
         """daskgrn 0.1.0 kept only the lines."""
         return "format_version" in self
 
+    @property
+    def lines(self) -> dict[str, str]:
+        return summary_lines(dict(self))
+
+    @property
+    def method(self) -> str:
+        return self.lines.get("Method", "").split(",")[0]
+
+    @property
+    def is_directed(self) -> bool:
+        return not re.match(r"[\d,]+ undirected", self.lines.get("Edges", ""))
+
     def __missing__(self, label: str) -> str:
         """A line by its label, such as "Samples"."""
-        return summary_lines(dict(self))[label]
+        return self.lines[label]
 
     def __repr__(self) -> str:
-        return aligned(summary_lines(dict(self)))
+        return aligned(self.lines) if self else "{}"
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self  # pandas copies attrs at every step, even for each row of iterrows.
@@ -70,7 +82,8 @@ def _checked(data: Any) -> Summary:
     elif not isinstance(data, Mapping) or not all(isinstance(v, str) for v in data.values()):
         raise InputError("It is not a summary that infer or network wrote.")
     with parsing():
-        summary_lines(data)  # Fails now if a part is malformed, and not in the middle of a page.
+        # Fails now if a part is malformed, and not in the middle of a page.
+        summary_lines(data), summary_details(data)
     return Summary(data)
 
 

@@ -30,6 +30,18 @@ def summary_lines(summary: Data) -> Lines:
     return {label: line for label, line in lines.items() if line}
 
 
+def summary_details(summary: Data) -> dict[str, Lines]:
+    """What the lines leave out, under headings."""
+    if "format_version" not in summary:
+        return {}
+    inputs = {
+        name: f"{input_name(about)}; SHA-256 {about['sha256'] or 'unknown'}"
+        for name, about in summary["inputs"].items()
+    }
+    given = {n: in_words(v) for n, v in summary["options"].items() if v is not None}
+    return {"Inputs": inputs, "Options": given, "Versions": dict(summary["versions"])}
+
+
 def in_words(value: Any) -> str:
     """Any option or figure."""
     if isinstance(value, Mapping):

@@ -1,1 +1,1 @@
-"""One HTML page to explore a network. `assets` holds Cytoscape.js 3.35.1 (MIT licence)."""
+"""One HTML page to explore a network. `assets/vendor` holds its libraries and their licences."""

@@ -1,29 +1,44 @@
 """The report that a run writes as it ends."""
 
+import logging
+from dataclasses import replace
+
 import pandas as pd
 
 from daskgrn.errors import InputError
 from daskgrn.io.edges.reader import read_edges
 from daskgrn.pipeline.provenance import Keywords
 from daskgrn.pipeline.summary import Summary
+from daskgrn.report.network import MAX_EDGES, strongest
+from daskgrn.report.page import Page
+
+log = logging.getLogger("daskgrn")
 
 
 class RunReport:
     """Keeps the edges as they were ranked, since the output's format may drop columns."""
 
     def __init__(self, keywords: Keywords) -> None:
-        self._keywords, self._pages = keywords, list[pd.DataFrame]()
-        if keywords["gold"] is not None:
-            read_edges(keywords["gold"], gold=True)  # So that a bad file stops the run now.
+        self._page, self._kept = Page(keywords["report"], keywords["gold"]), list[pd.DataFrame]()
+        if self._page.gold is not None:
+            read_edges(self._page.gold, gold=True)  # So that a bad file stops the run now.
 
     def add(self, edges: pd.DataFrame) -> None:
-        self._pages.append(edges)
+        self._kept.append(edges)
+        if self._page.gold is None and sum(map(len, self._kept)) > 2 * MAX_EDGES:
+            self._kept = [strongest(pd.concat(self._kept, ignore_index=True))]
 
     def write(self, summary: Summary) -> None:
-        from daskgrn.report.page import write_page
-
-        output, gold, undirected = (self._keywords[n] for n in ("report", "gold", "undirected"))
-        write_page(pd.concat(self._pages, ignore_index=True), output, gold, undirected, summary)
+        edges = pd.concat(self._kept, ignore_index=True)
+        edges.attrs["summary"] = summary
+        tables = None, edges, summary["edges"]["count"], summary
+        try:
+            self._page.write_tables(*tables)
+        except InputError as error:  # The run's work is done, and must not be lost to its curves.
+            if self._page.gold is None:
+                raise
+            log.warning("The report has no curves. %s", error)
+            replace(self._page, gold=None).write_tables(*tables)
 
 
 def new_report(keywords: Keywords) -> RunReport | None:

@@ -1,106 +1,111 @@
-"""Build the report: one file that needs no network."""
+"""The report: which results it shows, and that they belong together."""
 
-import base64
-import hashlib
-import json
 import logging
-from importlib.resources import files
-from pathlib import Path
-from string import Template
+import re
+from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from daskgrn.errors import InputError
-from daskgrn.evaluation.metrics import Evaluation, score_edges
+from daskgrn.errors import InputError, counted
 from daskgrn.io.edges.reader import read_edges
 from daskgrn.io.output import check_file_destination, open_output
+from daskgrn.io.text import FORMULA
 from daskgrn.options import PathLike
-from daskgrn.pipeline.summary import read_summary
-from daskgrn.pipeline.summary_text import summary_lines
-from daskgrn.version import __version__
+from daskgrn.pipeline.summary import Summary, read_summary
+from daskgrn.pipeline.summary_text import summary_details
+from daskgrn.report.accuracy import accuracy_data
+from daskgrn.report.changes import are_changes, changes_data
+from daskgrn.report.encoding import Genes
+from daskgrn.report.html import as_html
+from daskgrn.report.network import has_direction, network_data
 
 log = logging.getLogger("daskgrn")
 
-MAX_EDGES = 500_000  # The strongest are shown; a browser slows down beyond.
-_CURVE_POINTS = 1000
+# Such a file is told from others by its folder.
+_COMMON_NAME = re.compile(r"(expr(ession)?|matrix|counts?|a?data|edges|changes|mi|run)(\..*)?", re.I)
 
 
-def write_page(edges: Any, output: PathLike, gold: Any, undirected: bool, summary: Any) -> None:
-    check_file_destination(output, [edges, gold, summary])
-    table = read_edges(edges)
-    scores = None if gold is None else score_edges(table, gold, undirected, None, None)
-    data = {
-        "title": "Gene network" if isinstance(edges, pd.DataFrame) else Path(edges).name,
-        "settings": _settings(table, summary),
-        "total": len(table),
-        "accuracy": scores and _accuracy(scores),
-        **_edges(table),
-    }
-    with open_output(output) as file:
-        file.write(_page(data).encode())
-    log.info("Wrote a report of %s edges to %s.", f"{len(table):,}", output)
+@dataclass(frozen=True)
+class Page:
+    """The options of `write_report`."""
+
+    output: PathLike
+    gold: Any = None
+    undirected: bool = False
+    summary: Any = None
+    title: str | None = None
+    changes: Any = None
+    activities: Any = None
+    groups: str | None = None
+    sample_table: Any = None
+
+    def write(self, source: Any) -> None:
+        inputs = self.gold, self.summary, self.changes, self.activities, self.sample_table
+        check_file_destination(self.output, [source, *inputs])
+        if self.activities is None and (self.groups or self.sample_table is not None):
+            raise InputError("`groups` and `sample_table` are for `activities`, so give those too.")
+        table = read_edges(source)
+        if not are_changes(table):
+            self.write_tables(source, table, len(table), self._summary_of(table))
+        elif any(given is not None for given in (self.gold, self.summary, self.changes)):
+            raise InputError(
+                "These are changes between groups, and `gold`, `summary` and `changes` go with "
+                "a network. Give its edges first, and this table as `changes`."
+            )
+        else:
+            self.write_tables(source, None, 0, Summary(), table)
+
+    def write_tables(
+        self,
+        source: Any,
+        edges: pd.DataFrame | None,
+        total: int,
+        summary: Summary,
+        changes: pd.DataFrame | None = None,
+    ) -> None:
+        genes, data = Genes(), dict[str, Any]()
+        if edges is not None:
+            data["edges"] = network_data(edges, total, summary, genes)
+            if self.gold is not None:
+                undirected = self.undirected or not has_direction(edges, summary)
+                data["accuracy"] = accuracy_data(edges, self.gold, undirected)
+        if (changes := changes if self.changes is None else read_edges(self.changes)) is not None:
+            data["changes"] = changes_data(changes, genes)
+        data |= {
+            "title": self.title or _title(source, summary),
+            "genes": genes.names.tolist(),
+            "settings": summary.lines,
+            "details": summary_details(summary),
+            "formula": FORMULA,
+            "samples": summary.get("data", {}).get("samples"),
+            "run": {name: summary.get("edges", {}).get(name) for name in ("count", "cut")},
+        }
+        with open_output(self.output) as file:
+            file.write(as_html(data).encode())
+        held = counted(total, "edge") if changes is None or total else counted(len(changes), "pair")
+        log.info("Wrote a report of %s to %s.", held, self.output)
+
+    def _summary_of(self, edges: pd.DataFrame) -> Summary:
+        """One that was named must fit the edges. One that they only carry is dropped if not."""
+        if (found := edges.attrs.get("summary") if self.summary is None else self.summary) is None:
+            return Summary()
+        if not (reason := (summary := read_summary(found)).why_not_of(edges)):
+            return summary
+        if self.summary is not None:
+            raise InputError(
+                f"The summary is another run's: {reason}. Give the one that was written with "
+                "these edges, or leave out `summary`."
+            )
+        log.warning("The edges have changed since their run (%s), so its summary is left out.", reason)
+        return Summary()
 
 
-def _settings(table: pd.DataFrame, source: Any) -> dict[str, str]:
-    """A summary that was named must fit the edges. One that they only carry is dropped if not."""
-    if (found := table.attrs.get("summary") if source is None else source) is None:
-        return {}
-    summary = read_summary(found)
-    if not (reason := summary.why_not_of(table)):
-        return summary_lines(summary)
-    if source is not None:
-        raise InputError(
-            f"The summary is another run's: {reason}. Give the one that was written with these "
-            "edges, or leave out `summary`."
-        )
-    log.warning("The edges have changed since their run (%s), so its summary is left out.", reason)
-    return {}
-
-
-def _edges(table: pd.DataFrame) -> dict[str, Any]:
-    if not table.attrs.get("ranked_by_row"):
-        table = table.sort_values("weight", ascending=False, kind="stable")
-    table = table.head(MAX_EDGES)
-    codes, genes = pd.factorize(pd.concat([table["regulator"], table["target"]]))
-    return {
-        "genes": genes.tolist(),
-        "regulators": codes[: len(table)].tolist(),
-        "targets": codes[len(table) :].tolist(),
-        "columns": [[str(name), _cells(table[name])] for name in table.columns[2:]],
-    }
-
-
-def _cells(column: pd.Series) -> list[Any]:
-    """Numbers to five digits; JSON has no NaN or infinity."""
-    if column.dtype.kind != "f":
-        return column.astype(str).where(column.notna(), "").tolist()
-    return [float(f"{v:.5g}") if np.isfinite(v) else None for v in column.to_numpy(float).tolist()]
-
-
-def _accuracy(scores: Evaluation) -> dict[str, Any]:
-    def thinned(curve: tuple[np.ndarray, np.ndarray]) -> list[list[float]]:
-        points = np.column_stack(curve).round(4)
-        return points[
-            np.unique(np.linspace(0, len(points) - 1, _CURVE_POINTS).astype(int))
-        ].tolist()
-
-    curves = {"pr": thinned(scores.curve.precision_recall()), "roc": thinned(scores.curve.roc())}
-    return scores.to_dict() | curves
-
-
-def _page(data: dict[str, Any]) -> str:
-    def asset(name: str) -> str:
-        return files("daskgrn.report").joinpath("assets", name).read_text(encoding="utf-8")
-
-    script = f"{asset('cytoscape.min.js')}\n{asset('report.js')}"
-    return Template(asset("report.html")).substitute(
-        style=asset("report.css"),
-        script=script,
-        # The page's policy lets only this script run, and lets it fetch nothing.
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        # Without a "<", no name can end the element that holds the data.
-        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
-        version=__version__,
-    )
+def _title(source: Any, summary: Summary) -> str:
+    """The name of the run's data, or else of the edges' file."""
+    name = next(iter(summary.get("inputs", {}).values()), {}).get("absolute_path")
+    if name is None and isinstance(source, pd.DataFrame | None):
+        return "Gene network"
+    path = PurePath(name or source)
+    return "/".join(path.parts[-2 if _COMMON_NAME.fullmatch(path.name) else -1 :])

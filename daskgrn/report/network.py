@@ -1,0 +1,51 @@
+"""The page's data about the edges."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from daskgrn.io.edges.writer import is_directed
+from daskgrn.pipeline.summary import Summary
+from daskgrn.report import glossary
+from daskgrn.report.encoding import Genes, best_rows, encoded_pairs, parts_of
+
+MAX_EDGES = 500_000  # The strongest are shown; a browser slows down beyond.
+
+
+def strongest(edges: pd.DataFrame) -> pd.DataFrame:
+    """Those that a page holds, by group and then by rank."""
+    by_row = edges.attrs.get("ranked_by_row")
+    scores = -np.arange(len(edges)) if by_row else edges["weight"].to_numpy(float)
+    return edges.iloc[best_rows(parts_of(edges, ["group"])[0], scores, MAX_EDGES)]
+
+
+def has_direction(edges: pd.DataFrame, summary: Summary) -> bool:
+    """Other tools' formats lack the column that says so, but the summary still knows."""
+    if "interaction" in edges and len(edges) and (edges["interaction"] == "associates").all():
+        return False
+    return is_directed(edges) and summary.is_directed
+
+
+def network_data(edges: pd.DataFrame, total: int, summary: Summary, genes: Genes) -> dict[str, Any]:
+    """`total` counts the edges, of which `edges` need hold only the strongest."""
+    shown = strongest(edges)
+    parts, labels = parts_of(shown, ["group"])
+    method, how, weight = glossary.METHODS.get(summary.method, (summary.method, "", ""))
+    if "in_prior" in edges:
+        how, weight = f"{how} {glossary.WITH_PRIOR}".strip(), ""
+    if summary.get("options", {}).get("format") in ("viper", "pyviper", "sif"):
+        weight = ""  # The file has other numbers in its place.
+    meanings = {"weight": ("Weight", weight or glossary.ANY_WEIGHT), **glossary.EDGE_COLUMNS}
+    signs = [name for name in ("correlation", "mor") if name in shown.select_dtypes("number")]
+    signed = bool(edges.attrs.get("ranked_by_row")) and (shown["weight"] < 0).any()
+    table = shown.drop(columns=["group", "undirected"], errors="ignore")
+    return {
+        **encoded_pairs(table, parts, genes, meanings),
+        "groups": [label[0] for label in labels if label],
+        "total": total,
+        "directed": has_direction(edges, summary),
+        "signColumn": signs[0] if signs else "weight" if signed else None,
+        "method": method,
+        "how": how,
+    }
