@@ -187,6 +187,7 @@ def write_report(
     output: PathLike,
     *,
     gold: TableLike | None = None,
+    prior: TableLike | None = None,
     undirected: bool = False,
     summary: PathLike | Mapping[str, object] | None = None,
     title: str | None = None,
@@ -205,6 +206,8 @@ def write_report(
         The page to write.
     gold
         A known network, for precision-recall and ROC curves.
+    prior
+        With `gold`, the run's prior. Its pairs are not judged, even those that the edges lack.
     undirected
         Score the curves without direction.
     summary

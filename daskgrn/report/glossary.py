@@ -1,5 +1,11 @@
 """What the page tells a reader who has not seen the manual."""
 
+import re
+from pathlib import PurePath
+
+from daskgrn.options import PathLike
+
+_COMMON_NAME = re.compile(r"(expr(ession)?|matrix|counts?|a?data|edges|changes|gold|mi|run)(\..*)?")
 _MI = "mutual information (MI), which measures any dependence between two genes' expression"
 _WEIGHT_IS_MI = "The pair's MI, in nats: 0 for independent genes, and larger for a closer link."
 
@@ -64,3 +70,9 @@ CHANGE_COLUMNS = {
     "p_value": ("p-value", "The chance of such a difference if the link had not changed."),
     "q_value": ("q-value", "The share of false changes expected among those this significant."),
 }
+
+
+def short_name(path: PathLike) -> str:
+    """A file's name, with its folder if the name alone says little."""
+    parts = PurePath(path).parts
+    return "/".join(parts[-2 if _COMMON_NAME.fullmatch(parts[-1].lower()) else -1 :])

@@ -34,8 +34,9 @@ def network_data(edges: pd.DataFrame, total: int, summary: Summary, genes: Genes
     method, how, weight = glossary.METHODS.get(summary.method, (summary.method, "", ""))
     if "in_prior" in edges:
         how, weight = f"{how} {glossary.WITH_PRIOR}".strip(), ""
-    if summary.get("options", {}).get("format") in ("viper", "pyviper", "sif"):
-        weight = ""  # The file has other numbers in its place.
+    # In these formats other numbers take the weight's place.
+    if summary.get("options", {}).get("format") in ("viper", "pyviper", "sif") and not edges.attrs.get("as_ranked"):
+        weight = ""
     meanings = {"weight": ("Weight", weight or glossary.ANY_WEIGHT), **glossary.EDGE_COLUMNS}
     signs = [name for name in ("correlation", "mor") if name in shown.select_dtypes("number")]
     signed = bool(edges.attrs.get("ranked_by_row")) and (shown["weight"] < 0).any()

@@ -19,7 +19,8 @@ class RunReport:
     """Keeps the edges as they were ranked, since the output's format may drop columns."""
 
     def __init__(self, keywords: Keywords) -> None:
-        self._page, self._kept = Page(keywords["report"], keywords["gold"]), list[pd.DataFrame]()
+        self._page = Page(keywords["report"], keywords["gold"], keywords.get("prior"))
+        self._kept: list[pd.DataFrame] = []
         if self._page.gold is not None:
             read_edges(self._page.gold, gold=True)  # So that a bad file stops the run now.
 
@@ -30,7 +31,7 @@ class RunReport:
 
     def write(self, summary: Summary) -> None:
         edges = pd.concat(self._kept, ignore_index=True)
-        edges.attrs["summary"] = summary
+        edges.attrs["as_ranked"] = True
         tables = None, edges, summary["edges"]["count"], summary
         try:
             self._page.write_tables(*tables)

@@ -1,9 +1,7 @@
 """The report: which results it shows, and that they belong together."""
 
 import logging
-import re
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
@@ -18,13 +16,12 @@ from daskgrn.pipeline.summary_text import summary_details
 from daskgrn.report.accuracy import accuracy_data
 from daskgrn.report.changes import are_changes, changes_data
 from daskgrn.report.encoding import Genes
+from daskgrn.report.activities import activities_data
+from daskgrn.report.glossary import short_name
 from daskgrn.report.html import as_html
 from daskgrn.report.network import has_direction, network_data
 
 log = logging.getLogger("daskgrn")
-
-# Such a file is told from others by its folder.
-_COMMON_NAME = re.compile(r"(expr(ession)?|matrix|counts?|a?data|edges|changes|mi|run)(\..*)?", re.I)
 
 
 @dataclass(frozen=True)
@@ -33,6 +30,7 @@ class Page:
 
     output: PathLike
     gold: Any = None
+    prior: Any = None
     undirected: bool = False
     summary: Any = None
     title: str | None = None
@@ -42,10 +40,14 @@ class Page:
     sample_table: Any = None
 
     def write(self, source: Any) -> None:
-        inputs = self.gold, self.summary, self.changes, self.activities, self.sample_table
+        inputs = (value for name, value in vars(self).items() if name not in ("output", "title", "groups"))
         check_file_destination(self.output, [source, *inputs])
         if self.activities is None and (self.groups or self.sample_table is not None):
             raise InputError("`groups` and `sample_table` are for `activities`, so give those too.")
+        if self.sample_table is not None and self.groups is None:
+            raise InputError("Name the column of `sample_table` to group by, with `groups`.")
+        if self.prior is not None and self.gold is None:
+            raise InputError("`prior` is left out of the curves, so give `gold` too.")
         table = read_edges(source)
         if not are_changes(table):
             self.write_tables(source, table, len(table), self._summary_of(table))
@@ -70,9 +72,11 @@ class Page:
             data["edges"] = network_data(edges, total, summary, genes)
             if self.gold is not None:
                 undirected = self.undirected or not has_direction(edges, summary)
-                data["accuracy"] = accuracy_data(edges, self.gold, undirected)
+                data["accuracy"] = accuracy_data(edges, self.gold, self.prior, undirected)
         if (changes := changes if self.changes is None else read_edges(self.changes)) is not None:
             data["changes"] = changes_data(changes, genes)
+        if self.activities is not None:
+            data["activities"] = activities_data(self.activities, self.groups, self.sample_table, genes)
         data |= {
             "title": self.title or _title(source, summary),
             "genes": genes.names.tolist(),
@@ -107,5 +111,4 @@ def _title(source: Any, summary: Summary) -> str:
     name = next(iter(summary.get("inputs", {}).values()), {}).get("absolute_path")
     if name is None and isinstance(source, pd.DataFrame | None):
         return "Gene network"
-    path = PurePath(name or source)
-    return "/".join(path.parts[-2 if _COMMON_NAME.fullmatch(path.name) else -1 :])
+    return short_name(name or source)

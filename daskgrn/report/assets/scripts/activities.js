@@ -1,46 +1,44 @@
 // The section about regulators' activities. The page has only each group's statistics.
+// `mean`, `deviation` and `standing` run through the regulators, one group after another.
 const activities = data.activities && {
   ...data.activities,
-  regulators: [...unpacked(data.activities.regulators)],
-  statistics: Object.entries(data.activities.statistics).map(([name, values]) => [name, unpacked(values)]),
+  ...Object.fromEntries(["regulators", "mean", "deviation", "standing"].map((name) => [name, unpacked(data.activities[name])])),
 };
 const SHOWN_GROUPS = 40;
-
-// For each group: its name, size, mean, and five percentiles of one regulator's activity.
-const activityByGroup = (column) => activities.groups.map((name, y) => ({
-  name, size: activities.sizes[y],
-  ...Object.fromEntries(activities.statistics.map(([key, values]) => [key, values[y * activities.regulators.length + column]])),
-}));
 
 function showActivities(gene) {
   const column = activities.regulators.indexOf(gene);
   byId("activities-title").textContent = `Activity of ${genes[gene]}${activities.by ? ` by ${activities.by}` : ""}`;
-  if (column < 0) showInstead(byId("boxes"), `${genes[gene]} is not among the ${counted(activities.regulators.length, "regulator")} with an activity.`);
-  else showFigure(byId("boxes"), `${genes[gene]} activity`, (width) => describeBoxes(gene, column, width));
+  if (column < 0) showInstead(byId("means"), `${genes[gene]} is not among the ${counted(activities.regulators.length, "regulator")} with an activity.`);
+  else showFigure(byId("means"), `${genes[gene]} activity`, (width) => describeMeans(gene, column, width));
   if (activities.groups.length > 1) showFigure(byId("markers"), "activities by group", (width) => describeMarkers(gene, width));
 }
 
-function describeBoxes(gene, column, width) {
-  const groups = d3.sort(activityByGroup(column), ({ median }) => -median).slice(0, SHOWN_GROUPS);
+function describeMeans(gene, column, width) {
+  const all = activities.groups.map((name, group) => {
+    const at = group * activities.regulators.length + column;
+    const [mean, deviation] = [activities.mean[at], activities.deviation[at]];
+    return { label: `${name} (${whole(activities.sizes[group])})`, mean, low: mean - deviation, high: mean + deviation };
+  });
+  const groups = d3.sort(all, ({ mean }) => -mean).slice(0, SHOWN_GROUPS);
   const y = (_, row) => row;
   const marks = [
     Plot.ruleX([0], { stroke: COLOURS.faint }),
-    Plot.ruleY(groups, { y, x1: "low", x2: "high", stroke: COLOURS.plain }),
-    Plot.barX(groups, { y, x1: "lower", x2: "upper", fill: "#8fb4d9", title: ({ size }) => counted(size, "sample") }),
-    Plot.tickX(groups, { y, x: "median", strokeWidth: 2, title: ({ median }) => `median ${shortNumber(median)}` }),
+    Plot.ruleY(groups, { y, x1: "low", x2: "high", stroke: COLOURS.plain, strokeWidth: 2 }),
+    Plot.dot(groups, { y, x: "mean", r: 5, fill: COLOURS.ink, title: ({ mean }) => `mean ${shortNumber(mean)}` }),
   ];
-  const cut = groups.length < activities.groups.length ? ` in the ${groups.length} groups where it is highest` : "";
+  const cut = groups.length < all.length ? ` in the ${groups.length} groups where it is highest` : "";
   return {
     title: `The activity of ${genes[gene]}${cut}, with the number of samples`,
-    legend: [{ label: "The middle half, with the median", symbol: d3.symbolSquare, colour: "#8fb4d9" }, { label: "5% to 95%", line: true }],
-    plot: labelledRows(groups.map(({ name, size }) => `${name} (${whole(size)})`), width, { marks, x: { label: "Activity", nice: true } }),
+    legend: [{ label: "Mean", symbol: d3.symbolCircle, colour: COLOURS.ink }, { label: "± one standard deviation", line: true }],
+    plot: labelledRows(groups.map(({ label }) => label), width, { marks, x: { label: "Activity", nice: true } }),
   };
 }
 
 // The regulators that stand out most in each of the largest groups.
 function describeMarkers(gene, width) {
   const count = activities.regulators.length;
-  const [, standing] = activities.statistics.find(([name]) => name === "standing");
+  const { standing } = activities;
   const largest = d3.sort(d3.range(activities.groups.length), (group) => -activities.sizes[group]);
   const groups = d3.sort(largest.slice(0, Math.min(SHOWN_GROUPS, Math.floor((0.58 * width - 50) / 16))));
   const each = Math.max(1, Math.min(8, Math.floor(24 / groups.length)));
