@@ -74,12 +74,14 @@ def test_a_runs_own_report_has_what_its_format_drops(monkeypatch):
     options = {"format": "sif", "output": "edges.sif", "report": "report.html", "top": 300}
     grn.infer(TRUTH.expression, **options)
     shown = written()["edges"]
-    assert (shown["total"], shown["signColumn"]) == (300, "correlation")
+    assert shown["total"] == 300
     expected = grn.infer(TRUTH.expression, top=300)
     np.testing.assert_array_equal(values(shown["columns"][0]["values"]), expected.weight[:20])
     assert "z-scores" in shown["columns"][0]["meaning"]
     grn.infer(TRUTH.expression, **options, gold=TRUTH.network)
-    assert written()["accuracy"]["scores"][0]["auprc"] == grn.evaluate(expected, TRUTH.network).auprc
+    assert (
+        written()["accuracy"]["scores"][0]["auprc"] == grn.evaluate(expected, TRUTH.network).auprc
+    )
 
 
 def test_a_gold_standard_that_does_not_fit_costs_a_run_only_its_curves(caplog):

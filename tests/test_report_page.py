@@ -160,7 +160,9 @@ def test_the_picture_fits_with_legible_labels_at_any_width(opened, partners):
     page = opened(EDGES.replace({"T5": "ENSG00000141510"}), f"#gene=AR&partners={partners}")
     for width in (1366, 390):
         page.set_viewport_size({"width": width, "height": 800})
-        page.wait_for_function("() => picture.querySelector('svg').width.baseVal.value == picture.clientWidth")
+        page.wait_for_function(
+            "() => picture.querySelector('svg').width.baseVal.value == picture.clientWidth"
+        )
         frame, *boxes = page.locator("#picture svg, #picture text").evaluate_all(
             "all => all.map((part) => part.getBoundingClientRect().toJSON())"
         )
@@ -224,7 +226,9 @@ def test_groups_prior_edges_changes_and_activities_follow_the_gene(opened):
     expect(page.locator(NAMES)).to_have_text(["T100"])
     assert drawn(page) == ["T100"]
     page.click("#show-groups")
-    assert pd.read_csv(saved(page, "#edges", "CSV")).group.tolist() == ["control"] * 3 + ["stimulated"]
+    assert pd.read_csv(saved(page, "#edges", "CSV")).group.tolist() == ["control"] * 3 + [
+        "stimulated"
+    ]
 
 
 def test_changes_alone(opened, tmp_path):

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError
+from daskgrn.evaluation.metrics import Evaluation, score_edges
 from daskgrn.report.encoding import parts_of
 from daskgrn.report.glossary import short_name
-from daskgrn.evaluation.metrics import Evaluation, score_edges
 
 _CURVE_POINTS = 400
 _MAX_GROUPS = 50  # The gold standard is matched to each one anew.

@@ -20,7 +20,8 @@ def are_changes(table: pd.DataFrame) -> bool:
 
 def changes_data(table: pd.DataFrame, genes: Genes) -> dict[str, Any]:
     """From the table as `read_edges` gives it, which takes the difference for the weight."""
-    if not are_changes(table) or any(table[n].dtype.kind not in "iuf" for n in _NUMBERS if len(table)):
+    numeric = table.select_dtypes("number")
+    if not are_changes(table) or (len(table) and not set(_NUMBERS) <= set(numeric)):
         raise InputError(
             f"`changes` must be a table from compare, with {', '.join(_SIDES + _NUMBERS)}; "
             f"its columns are {first_few(table.columns, 9)}."

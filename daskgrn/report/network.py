@@ -1,6 +1,6 @@
 """The page's data about the edges."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,22 +20,27 @@ def strongest(edges: pd.DataFrame) -> pd.DataFrame:
     return edges.iloc[best_rows(parts_of(edges, ["group"])[0], scores, MAX_EDGES)]
 
 
-def has_direction(edges: pd.DataFrame, summary: Summary) -> bool:
-    """Other tools' formats lack the column that says so, but the summary still knows."""
-    if "interaction" in edges and len(edges) and (edges["interaction"] == "associates").all():
-        return False
-    return is_directed(edges) and summary.is_directed
+class Network(NamedTuple):
+    edges: pd.DataFrame  # At least the strongest.
+    total: int
+    summary: Summary
+    format: str | None = None  # Of the file that they were read from, as the run wrote it.
+
+    @property
+    def is_directed(self) -> bool:
+        """Other tools' formats lack the column that says so, but the summary still knows."""
+        words = set(self.edges.get("interaction", ()))
+        return words != {"associates"} and is_directed(self.edges) and self.summary.is_directed
 
 
-def network_data(edges: pd.DataFrame, total: int, summary: Summary, genes: Genes) -> dict[str, Any]:
-    """`total` counts the edges, of which `edges` need hold only the strongest."""
+def network_data(network: Network, genes: Genes) -> dict[str, Any]:
+    edges, total, summary, format = network
     shown = strongest(edges)
     parts, labels = parts_of(shown, ["group"])
     method, how, weight = glossary.METHODS.get(summary.method, (summary.method, "", ""))
     if "in_prior" in edges:
         how, weight = f"{how} {glossary.WITH_PRIOR}".strip(), ""
-    # In these formats other numbers take the weight's place.
-    if summary.get("options", {}).get("format") in ("viper", "pyviper", "sif") and not edges.attrs.get("as_ranked"):
+    if format in ("viper", "pyviper", "sif"):  # Other numbers take the weight's place.
         weight = ""
     meanings = {"weight": ("Weight", weight or glossary.ANY_WEIGHT), **glossary.EDGE_COLUMNS}
     signs = [name for name in ("correlation", "mor") if name in shown.select_dtypes("number")]
@@ -45,7 +50,7 @@ def network_data(edges: pd.DataFrame, total: int, summary: Summary, genes: Genes
         **encoded_pairs(table, parts, genes, meanings),
         "groups": [label[0] for label in labels if label],
         "total": total,
-        "directed": has_direction(edges, summary),
+        "directed": network.is_directed,
         "signColumn": signs[0] if signs else "weight" if signed else None,
         "method": method,
         "how": how,

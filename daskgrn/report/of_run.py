@@ -9,7 +9,7 @@ from daskgrn.errors import InputError
 from daskgrn.io.edges.reader import read_edges
 from daskgrn.pipeline.provenance import Keywords
 from daskgrn.pipeline.summary import Summary
-from daskgrn.report.network import MAX_EDGES, strongest
+from daskgrn.report.network import MAX_EDGES, Network, strongest
 from daskgrn.report.page import Page
 
 log = logging.getLogger("daskgrn")
@@ -31,15 +31,14 @@ class RunReport:
 
     def write(self, summary: Summary) -> None:
         edges = pd.concat(self._kept, ignore_index=True)
-        edges.attrs["as_ranked"] = True
-        tables = None, edges, summary["edges"]["count"], summary
+        network = Network(edges, summary["edges"]["count"], summary)
         try:
-            self._page.write_tables(*tables)
+            self._page.write_results(network)
         except InputError as error:  # The run's work is done, and must not be lost to its curves.
             if self._page.gold is None:
                 raise
             log.warning("The report has no curves. %s", error)
-            replace(self._page, gold=None).write_tables(*tables)
+            replace(self._page, gold=None).write_results(network)
 
 
 def new_report(keywords: Keywords) -> RunReport | None:

@@ -1,7 +1,7 @@
 """The report: which results it shows, and that they belong together."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -14,12 +14,12 @@ from daskgrn.options import PathLike
 from daskgrn.pipeline.summary import Summary, read_summary
 from daskgrn.pipeline.summary_text import summary_details
 from daskgrn.report.accuracy import accuracy_data
+from daskgrn.report.activities import activities_data
 from daskgrn.report.changes import are_changes, changes_data
 from daskgrn.report.encoding import Genes
-from daskgrn.report.activities import activities_data
 from daskgrn.report.glossary import short_name
 from daskgrn.report.html import as_html
-from daskgrn.report.network import has_direction, network_data
+from daskgrn.report.network import Network, network_data
 
 log = logging.getLogger("daskgrn")
 
@@ -40,56 +40,55 @@ class Page:
     sample_table: Any = None
 
     def write(self, source: Any) -> None:
-        inputs = (value for name, value in vars(self).items() if name not in ("output", "title", "groups"))
-        check_file_destination(self.output, [source, *inputs])
-        if self.activities is None and (self.groups or self.sample_table is not None):
-            raise InputError("`groups` and `sample_table` are for `activities`, so give those too.")
-        if self.sample_table is not None and self.groups is None:
-            raise InputError("Name the column of `sample_table` to group by, with `groups`.")
-        if self.prior is not None and self.gold is None:
-            raise InputError("`prior` is left out of the curves, so give `gold` too.")
-        table = read_edges(source)
-        if not are_changes(table):
-            self.write_tables(source, table, len(table), self._summary_of(table))
+        self._check(source)
+        if not are_changes(table := read_edges(source)):
+            summary = self._summary_of(table)
+            format = summary.get("options", {}).get("format")
+            self.write_results(Network(table, len(table), summary, format), source)
         elif any(given is not None for given in (self.gold, self.summary, self.changes)):
             raise InputError(
                 "These are changes between groups, and `gold`, `summary` and `changes` go with "
                 "a network. Give its edges first, and this table as `changes`."
             )
         else:
-            self.write_tables(source, None, 0, Summary(), table)
+            replace(self, changes=table).write_results(None, source)
 
-    def write_tables(
-        self,
-        source: Any,
-        edges: pd.DataFrame | None,
-        total: int,
-        summary: Summary,
-        changes: pd.DataFrame | None = None,
-    ) -> None:
+    def write_results(self, network: Network | None, source: Any = None) -> None:
         genes, data = Genes(), dict[str, Any]()
-        if edges is not None:
-            data["edges"] = network_data(edges, total, summary, genes)
-            if self.gold is not None:
-                undirected = self.undirected or not has_direction(edges, summary)
-                data["accuracy"] = accuracy_data(edges, self.gold, self.prior, undirected)
-        if (changes := changes if self.changes is None else read_edges(self.changes)) is not None:
-            data["changes"] = changes_data(changes, genes)
+        if network:
+            data["edges"] = network_data(network, genes)
+        if network and self.gold is not None:
+            undirected = self.undirected or not network.is_directed
+            data["accuracy"] = accuracy_data(network.edges, self.gold, self.prior, undirected)
+        if self.changes is not None:
+            data["changes"] = changes_data(read_edges(self.changes), genes)
         if self.activities is not None:
-            data["activities"] = activities_data(self.activities, self.groups, self.sample_table, genes)
+            grouping = self.groups, self.sample_table
+            data["activities"] = activities_data(self.activities, *grouping, genes)
+        summary = network.summary if network else Summary()
         data |= {
             "title": self.title or _title(source, summary),
             "genes": genes.names.tolist(),
             "settings": summary.lines,
             "details": summary_details(summary),
-            "formula": FORMULA,
             "samples": summary.get("data", {}).get("samples"),
             "run": {name: summary.get("edges", {}).get(name) for name in ("count", "cut")},
+            "formula": FORMULA,
         }
         with open_output(self.output) as file:
             file.write(as_html(data).encode())
-        held = counted(total, "edge") if changes is None or total else counted(len(changes), "pair")
+        held = counted(network.total, "edge") if network else counted(len(self.changes), "pair")
         log.info("Wrote a report of %s to %s.", held, self.output)
+
+    def _check(self, source: Any) -> None:
+        tables = self.gold, self.prior, self.changes, self.activities, self.sample_table
+        check_file_destination(self.output, [source, self.summary, *tables])
+        if self.groups is not None and self.activities is None:
+            raise InputError("`groups` and `sample_table` are for `activities`, so give those too.")
+        if self.sample_table is not None and self.groups is None:
+            raise InputError("Name the column of `sample_table` to group by, with `groups`.")
+        if self.prior is not None and self.gold is None:
+            raise InputError("`prior` is left out of the curves, so give `gold` too.")
 
     def _summary_of(self, edges: pd.DataFrame) -> Summary:
         """One that was named must fit the edges. One that they only carry is dropped if not."""
@@ -102,7 +101,7 @@ class Page:
                 f"The summary is another run's: {reason}. Give the one that was written with "
                 "these edges, or leave out `summary`."
             )
-        log.warning("The edges have changed since their run (%s), so its summary is left out.", reason)
+        log.warning("The edges have changed, so their run's summary is left out: %s.", reason)
         return Summary()
 
 
