@@ -138,7 +138,7 @@ def test_sorting_filters_and_the_jump(opened):
     page.fill("[name=most]", "20")
     page.fill("[name=name]", "t11")
     expected = EDGES[(EDGES.weight <= 20) & EDGES.target.str.contains("T11")][::-1]
-    expect(page.locator(NAMES)).to_have_text(expected.iloc[:, :2].values.ravel().tolist())
+    expect(page.locator(NAMES)).to_have_text(expected.iloc[:20, :2].values.ravel().tolist())
 
 
 def test_genes_tables_and_pictures_can_be_taken_away(opened):
@@ -216,7 +216,7 @@ def test_groups_prior_edges_changes_and_activities_follow_the_gene(opened):
     page = opened(grouped_edges(), changes=changes_table(), activities=activities, **about)
     expect(page.locator("#changed .count")).to_have_text("1 to 2 of 2")
     expect(page.locator("#picture .legend", has_text="prior")).to_be_visible()
-    page.locator("#markers text", has_text="AR").click()
+    page.locator("#markers a text", has_text="AR").click()
     shows(page, "AR")
     expect(page.locator("#changed .count")).to_have_text("1 to 5 of 5")
     assert page.locator("#means circle title").all_text_contents() == ["mean 5.500", "mean 1.500"]
