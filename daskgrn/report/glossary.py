@@ -62,12 +62,11 @@ EDGE_COLUMNS = {
     "ci_reliability": ("Direct: reliability", "Smaller for a steadier test of a direct link."),
     "ci_reliable": ("Direct: reliable", "Marks the steadiest tenth of those tests."),
 }
-CHANGE_COLUMNS = {
+CHANGE_COLUMNS = {  # Its other columns are only in the download.
     "change": ("Change", "What happens to the link, from the reference to the group."),
     "reference_correlation": ("In reference", "The pair's correlation in the reference."),
     "group_correlation": ("In group", "The pair's correlation in the group."),
     "difference": ("Difference", "How much higher the correlation is in the group."),
-    "p_value": ("p-value", "The chance of such a difference if the link had not changed."),
     "q_value": ("q-value", "The share of false changes expected among those this significant."),
 }
 

@@ -66,8 +66,9 @@ class Page:
             grouping = self.groups, self.sample_table
             data["activities"] = activities_data(self.activities, *grouping, genes)
         summary = network.summary if network else Summary()
+        untitled = "Gene network" if network else "Changes between groups"
         data |= {
-            "title": self.title or _title(source, summary),
+            "title": self.title or _data_name(source, summary) or untitled,
             "genes": genes.names.tolist(),
             "settings": summary.lines,
             "details": summary_details(summary),
@@ -105,9 +106,9 @@ class Page:
         return Summary()
 
 
-def _title(source: Any, summary: Summary) -> str:
+def _data_name(source: Any, summary: Summary) -> str | None:
     """The name of the run's data, or else of the edges' file."""
     name = next(iter(summary.get("inputs", {}).values()), {}).get("absolute_path")
     if name is None and isinstance(source, pd.DataFrame | None):
-        return "Gene network"
+        return None
     return short_name(name or source)

@@ -19,7 +19,7 @@ function describeNetwork() {
 
 function showAbout() {
   byId("title").textContent = data.title;
-  byId("size").textContent = edges ? describeNetwork() : `${counted(changes.total, "pair")} of genes, tested for a link that differs between groups.`;
+  byId("size").textContent = edges ? describeNetwork() : `Links that differ between groups: a table of ${counted(changes.total, "pair")} of genes.`;
   byId("how").textContent = edges?.how ?? "";
   const settings = Object.entries(data.settings);
   byId("run").hidden = !edges;

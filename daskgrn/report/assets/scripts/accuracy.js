@@ -10,13 +10,13 @@ function showAccuracy() {
   if (typeof scores === "string") return;
 
   const { auprc, auroc, chance, ranked_pairs: ranked, ranked_true_edges: found, true_edges: all } = scores;
-  const area = d3.format(".3f");
+  const area = d3.format(".3r");
   const against = `Against ${gold} (${counted(all, "edge")})${inGroup(part)}`;
   const isCut = scores.unranked_pairs > 0;
   showFigure(byId("pr"), "precision and recall", (...size) => describeCurve({
-    title: `${against}: AUPRC ${area(auprc)}, where chance is ${d3.format(".3~r")(chance)}`, points: scores.pr,
+    title: `${against}: AUPRC ${area(auprc)}, where chance is ${area(chance)}`, points: scores.pr,
     chance: [[0, chance], [1, chance]], end: isCut && ranked && [found / all, found / ranked],
-    x: "Recall: the share of known edges found", y: "Precision: the share of found edges that are known",
+    x: "Recall: the share of the gold that is found", y: "Precision: the share that is known",
   }, ...size));
   showFigure(byId("roc"), "ROC", (...size) => describeCurve({
     title: `${against}: AUROC ${area(auroc)}, where chance is 0.5`, points: scores.roc,

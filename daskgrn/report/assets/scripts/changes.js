@@ -10,9 +10,16 @@ function chosenComparison() {
   return named >= 0 ? named : Math.max(0, changes.comparisons.findIndex(({ group }) => group === selected));
 }
 
-// Each regulator with its number of significant changes, the most first.
-const rewired = remembered((part) =>
-  d3.sort(d3.rollups(changes.where(part, isSignificant), (rows) => rows.length, (row) => changes.regulator[row]), ([, count]) => -count));
+// Each regulator with its number of significant changes, the most first. The table's own tallies,
+// if it has them, also count the rows that were not kept.
+const rewired = remembered((part) => {
+  const [changed, size] = ["regulon_changed", "regulon_size"].map((name) => changes.column(name)?.values);
+  const found = d3.groups(changes.where(part, isSignificant), (row) => changes.regulator[row]).map(([gene, rows]) => {
+    const count = changed?.[rows[0]] ?? rows.length;
+    return { gene, count, note: whole(count) + (size ? ` of ${whole(size[rows[0]])}` : "") };
+  });
+  return d3.sort(found, ({ count }) => -count);
+});
 
 function showChanges(gene) {
   const part = chosenComparison();
@@ -20,17 +27,18 @@ function showChanges(gene) {
   byId("changes-title").textContent = sides ? `Changes of ${genes[gene]}: ${comparisonName(sides)}` : "No changes";
   if (!sides) return;
   byId("comparison").value = comparisonName(sides);
-  byId("changes-size").textContent = `Links that differ at q ≤ ${changes.fdr}, among all genes: ${whole(sides.significant)}.`
+  byId("changes-size").textContent = `Among all genes, the table has ${counted(sides.significant, "change")} with q ≤ ${changes.fdr}.`
     + (changes.total > changes.length ? ` The page holds the ${whole(changes.length)} most significant of ${counted(changes.total, "row")}.` : "");
   const all = changes.where(part, setting("weak") ? () => true : isSignificant);
-  const own = all.filter((row) => changes.touches(row, gene));
+  // Two regulators are listed both ways round, with one result.
+  const own = d3.groups(all.filter((row) => changes.touches(row, gene)), (row) => changes.partner(row, gene)).map(([, [row]]) => row);
   const scope = setting("changes") === "all" ? "all" : "own";
   showTabs(byId("scopes"), "changes", scope, [["own", `Of ${genes[gene]} (${whole(own.length)})`], ["all", `All (${whole(all.length)})`]]);
   const side = (name) => ({ name, values: changes.part, levels: changes.comparisons.map((other) => other[name]) });
   showTable(byId("changed"), {
     rows: scope === "all" ? all : own,
-    columns: [...changes.ends, ...changes.columns],
-    saved: [...changes.ends, changes.column("difference"), ...changes.columns.filter(({ name }) => name !== "difference"), side("group"), side("reference")],
+    columns: [...(scope === "all" ? changes.ends : [changes.partners(own, gene, "Partner")]), ...changes.columns.filter(({ meaning }) => meaning)],
+    saved: [...changes.ends, ...d3.sort(changes.columns, ({ name }) => name !== "difference"), side("group"), side("reference")],
     listed: (row) => (scope === "all" ? [changes.regulator[row], changes.target[row]] : changes.partner(row, gene)),
     fileName: `${scope === "all" ? "" : genes[gene]} changes ${comparisonName(sides)}`,
   });
@@ -40,8 +48,8 @@ function showChanges(gene) {
   if (!top.length) return showInstead(byId("rewired"), "");
   showFigure(byId("rewired"), "rewired regulators", (width) => describeBars({
     title: `The regulators with most changes: ${comparisonName(sides)}`, label: `Links with q ≤ ${changes.fdr}`,
-    labels: top.map(([other]) => genes[other]), values: top.map(([, count]) => count), notes: top.map(([, count]) => whole(count)),
-    href: (row) => addressOfGene(top[row][0]), bold: top.findIndex(([other]) => other === gene),
+    labels: top.map((other) => genes[other.gene]), values: top.map(({ count }) => count), notes: top.map(({ note }) => note),
+    href: (row) => addressOfGene(top[row].gene), bold: top.findIndex((other) => other.gene === gene),
   }, width));
 }
 

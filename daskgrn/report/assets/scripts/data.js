@@ -39,6 +39,13 @@ class Pairs {
     return this.regulator[row] === gene || this.target[row] === gene;
   }
 
+  // A column of the gene's partners in these rows.
+  partners(rows, gene, heading) {
+    const values = new Uint32Array(this.length);
+    for (const row of rows) values[row] = this.partner(row, gene);
+    return { ...this.ends[1], name: "partner", heading, values };
+  }
+
   partner(row, gene) {
     return this.regulator[row] === gene ? this.target[row] : this.regulator[row];
   }

@@ -16,6 +16,5 @@ const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s
 function shortNumber(value) {
   if (Number.isNaN(value)) return "";
   if (Number.isInteger(value) && Math.abs(value) < 1e15) return whole(value);
-  if (Math.abs(value) < 0.001) return d3.format(".1e")(value);
-  return d3.format(Math.abs(value) < 1 ? ".3f" : ".4r")(value);
+  return d3.format(Math.abs(value) < 0.001 ? ".1e" : Math.abs(value) < 1 ? ".3r" : ".4r")(value);
 }

@@ -4,6 +4,7 @@ const FONT = "Arial, Helvetica, sans-serif";
 const FONT_SIZE = 13;
 const ROW = 20;
 const SLIDE = { width: 800, height: 450 };
+const LINE_ENDS = { arrow: "M-4.5,-4L0,0L-4.5,4", tick: "M0,-5.5V5.5" };
 const ruler = element("canvas").getContext("2d");
 
 function textWidth(text, style = "") {
@@ -50,10 +51,9 @@ function drawLegend(svg, entries, width, top) {
     const [key, text] = [line ? 30 : 16, fitted(label, width - 32)];
     if (x && x + key + textWidth(text) > width) [x, y] = [0, y + ROW];
     const entry = svg.append("g").attr("class", "legend").attr("transform", `translate(${x} ${y})`);
-    const ends = { arrow: "M19,-4L24,0L19,4", tick: "M24,-5V5" };
     entry.append("path")
-      .attr("d", line ? `M1,0H24${ends[end] ?? ""}` : d3.symbol(symbol, 60)())
-      .attr("transform", line ? null : "translate(7 0)").attr("stroke-dasharray", dashed ? "4 3" : null)
+      .attr("d", line ? `M-23,0H0${LINE_ENDS[end] ?? ""}` : d3.symbol(symbol, 60)())
+      .attr("transform", `translate(${line ? 24 : 7} 0)`).attr("stroke-dasharray", dashed ? "4 3" : null)
       .attr("fill", line || hollow ? "none" : colour).attr("stroke", colour).attr("stroke-width", line ? 2 : 1.5);
     entry.append("text").attr("x", key).attr("dy", "0.32em").attr("text-anchor", "start").text(text);
     x += key + textWidth(text) + 16;

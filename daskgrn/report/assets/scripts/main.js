@@ -1,5 +1,5 @@
 // Every section follows the gene in the address.
-const topGenes = () => (edges ? census(chosenGroup()).ranked : rewired(chosenComparison()).map(([gene]) => gene));
+const topGenes = () => (edges ? census(chosenGroup()).ranked : rewired(chosenComparison()).map(({ gene }) => gene));
 
 function describeGene(gene) {
   if (edges) return describeEdgesOf(gene);

@@ -85,13 +85,8 @@ function showNetwork(gene) {
 
 function showEdgeTable(gene, part, role, rows) {
   const group = edges.groups.length ? [{ name: "group", heading: "Group", values: edges.part, levels: edges.groups }] : [];
-  const ofGene = role === "targets" || role === "regulators";
   let ends = edges.directed ? edges.ends : edges.ends.map((end, at) => ({ ...end, heading: at ? "Partner" : "Gene" }));
-  if (ofGene) {
-    const [end, values] = [ends[Number(role === "targets")], new Uint32Array(edges.length)];
-    for (const row of rows) values[row] = edges.partner(row, gene);
-    ends = [{ ...end, values }];
-  }
+  if (role === "targets" || role === "regulators") ends = [edges.partners(rows, gene, ends[Number(role === "targets")].heading)];
   const numbers = edges.columns.map((column) => ({ ...column, isSigned: column.name === edges.signColumn }));
   const undirected = edges.directed ? [] : [{ name: "undirected", values: new Uint8Array(edges.length), levels: ["true"] }];
   showTable(byId("edges"), {

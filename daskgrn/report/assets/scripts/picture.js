@@ -6,7 +6,8 @@ function edgeSign(row) {
 }
 
 const priorMarks = edges?.column("in_prior");
-const isInPrior = (row) => (priorMarks.levels ? /^(true|yes)$/i.test(priorMarks.levels[priorMarks.values[row]]) : priorMarks.values[row] > 0);
+const meansYes = priorMarks?.levels?.map((word) => /^(true|yes|1)$/i.test(word));
+const isInPrior = (row) => (meansYes ? meansYes[priorMarks.values[row]] : priorMarks.values[row] > 0);
 const lineEnd = (sign) => (edges.directed ? (sign === "negative" ? "tick" : "arrow") : undefined);
 
 // Places on the arcs, in pixels from the gene, for the rows of each band.
@@ -41,10 +42,10 @@ function describePicture({ gene, part, title, bands, among, isRegulator }, width
   const name = fitted(genes[gene], Math.min(width / 2 - room - 10, 220), "bold");
   const box = { x: textWidth(name, "bold") / 2 + 8, y: 13 };
   const weights = edges.column("weight").values;
-  const thickness = d3.scaleLinear([0, d3.max(drawn, (row) => Math.abs(weights[row])) || 1], [0.5, 2.6]);
+  const thickness = d3.scaleLinear([0, d3.max(drawn, (row) => Math.abs(weights[row])) || 1], [0.7, 2.8]);
   const links = places.map((place) => {
     const { row, side, x, y } = place;
-    const outer = 1 - 10 / Math.hypot(x, y);
+    const outer = 1 - 11 / Math.hypot(x, y);
     // Lines into the gene stop well short of it, where their ends are still apart.
     const clear = Math.min((box.x + 5) / Math.abs(x), (box.y + 5) / Math.abs(y));
     const [from, to] = side > 0 ? [0, outer] : [1, Math.min(Math.max(clear, 0.22), 0.8)];
@@ -59,7 +60,7 @@ function describePicture({ gene, part, title, bands, among, isRegulator }, width
     Plot.link(among ? linksAmong(places, partner, part, d3.max(drawn)) : [], { ...ends, stroke: COLOURS.faint }),
     signs.map((sign) => Plot.link(links.filter((link) => link.sign === sign), {
       ...ends, stroke: COLOURS[sign], strokeWidth: ({ row }) => thickness(Math.abs(weights[row])),
-      markerEnd: lineEnd(sign) === "tick" ? barMarker : lineEnd(sign), className: sign,
+      markerEnd: marker(lineEnd(sign)), className: sign,
     })),
     Plot.rect([box], { x1: -box.x, x2: box.x, y1: -box.y, y2: box.y, r: 7, fill: COLOURS.ink }),
     Plot.text([name], { x: 0, y: 0, text: (text) => text, fill: "#fff", fontWeight: "bold", className: "centre" }),
@@ -83,11 +84,11 @@ function describePicture({ gene, part, title, bands, among, isRegulator }, width
   };
 }
 
-// Plot's own tick is too small to be told from a line's end.
-function barMarker(colour) {
-  return d3.create("svg:marker").attr("viewBox", "-3 -3 6 6").attr("markerWidth", 6).attr("markerHeight", 6)
-    .attr("orient", "auto").attr("stroke", colour).call((marker) => marker.append("path").attr("d", "M0,-3v6")).node();
-}
+// Plot's own markers shrink with the line, until a weak edge shows neither direction nor sign.
+const marker = (end) => end && ((colour) => d3.create("svg:marker")
+  .attr("viewBox", "-7 -7 14 14").attr("markerWidth", 14).attr("markerHeight", 14).attr("markerUnits", "userSpaceOnUse")
+  .attr("orient", "auto").attr("stroke", colour).attr("stroke-width", 2).attr("fill", "none")
+  .call((made) => made.append("path").attr("d", LINE_ENDS[end])).node());
 
 // Those that are as strong as the weakest of the gene's own.
 function linksAmong(places, partner, part, weakest) {
@@ -102,11 +103,11 @@ function pictureLegend(signs, hasPrior, hasRegulators, among) {
   const labels = edges.directed
     ? { positive: "Rises with its regulator (activation)", negative: "Falls as it rises (repression)", plain: "Sign unknown" }
     : { positive: "Rise together", negative: "One falls as the other rises", plain: "Linked" };
+  const kinds = edges.signColumn ? [...d3.union(["positive", "negative"], signs)] : signs;
   return [
-    ...(edges.signColumn ? d3.union(["positive", "negative"], signs) : signs),
-  ].map((sign) => ({ label: labels[sign], colour: COLOURS[sign], line: true, end: lineEnd(sign) })).concat([
+    ...kinds.map((sign) => ({ label: labels[sign], colour: COLOURS[sign], line: true, end: lineEnd(sign) })),
     hasRegulators && { label: "A regulator itself", symbol: d3.symbolCircle, colour: COLOURS.ink },
     hasPrior && { label: "Edge in the prior", symbol: d3.symbolDiamond, colour: COLOURS.ink, hollow: true },
     among && { label: "Link between partners", colour: COLOURS.faint, line: true },
-  ].filter(Boolean));
+  ].filter(Boolean);
 }

@@ -20,17 +20,20 @@ function sortedRows(rows, { values, levels }, direction) {
   return rows.slice().sort((a, b) => keys[a] - keys[b]);
 }
 
-function cellContent({ values, levels, isGene, isSigned }, row) {
+const YES_OR_NO = new Map([["true", "yes"], ["false", "no"]]);
+
+function cellContent({ name, values, levels, isGene, isSigned }, row) {
   const value = values[row];
   if (isGene) return geneLink(value);
-  if (levels) return element("span", {}, new Map([["true", "yes"], ["false", "no"]]).get(levels[value]) ?? levels[value]);
-  return element("span", { className: isSigned ? (value < 0 ? "negative" : "positive") : "" }, shortNumber(value));
+  if (levels) return element("span", {}, YES_OR_NO.get(levels[value]) ?? levels[value]);
+  const format = /correlation$|^difference$/.test(name) && !Number.isNaN(value) ? d3.format(".3f") : shortNumber;
+  return element("span", { className: isSigned ? (value < 0 ? "negative" : "positive") : "" }, format(value));
 }
 
 // Judged by the first rows. A longer name is cut, and shown in full when it is pointed at.
 function columnWidth({ heading, values, levels }, rows) {
   const widest = levels ? d3.max(rows.slice(0, 10 * PAGE), (row) => textWidth(levels[values[row]])) : 0;
-  return Math.ceil(Math.max(textWidth(heading, "bold") + 22, Math.min(widest ?? 0, 160) + 12));
+  return Math.ceil(Math.max(textWidth(heading, "bold") + 22, Math.min(widest ?? 0, 160) + 12, 66));
 }
 
 // `saved` are the columns of the download, and `listed(row)` the genes that a row adds to a copy.
@@ -87,7 +90,7 @@ function showTable(container, { rows, columns, saved, listed, fileName }) {
       // Tabulator takes a string as markup, so it is given only elements.
       field: String(at), title: "", titleFormatter: () => element("button", { title: column.meaning ?? "" }, column.heading),
       formatter: (cell) => cellContent(column, cell.getData().row),
-      hozAlign: column.levels ? "left" : "right", headerHozAlign: column.levels ? "left" : "right",
+      hozAlign: column.isGene ? "left" : "right", headerHozAlign: column.isGene ? "left" : "right",
       headerSortStartingDir: column.levels || /rank|_value/.test(column.name) ? "asc" : "desc",
       minWidth: columnWidth(column, rows), resizable: false,
     })),
