@@ -47,7 +47,15 @@ class _Keys:
 
 def _lowest(kept: np.ndarray, new: np.ndarray) -> np.ndarray:
     new = new[new < kept[-1]] if len(kept) == _BITS else new
-    return np.union1d(kept, pd.unique(new))[:_BITS]
+    both = pd.unique(np.append(kept, new))
+    return both[_smallest(both, _BITS)]
+
+
+def _smallest(values: np.ndarray, count: int) -> np.ndarray:
+    """Their places, in order, and the earlier of equal ones first."""
+    limit = np.partition(values, count)[count] if len(values) > count else values.max(initial=0)
+    places = np.flatnonzero(values <= limit)
+    return places[np.argsort(values[places], kind="stable")[:count]]
 
 
 def _as_filter(lowest: np.ndarray) -> dict[str, str]:
@@ -67,21 +75,20 @@ class EdgeSketch:
 
     def __init__(self, weights: str = "weight") -> None:
         self._column, self._digest = weights, 0
-        self._genes = self._pairs = _NO_HASHES
-        self._weights = pd.Series([], _NO_HASHES, float)
+        self._genes = self._pairs = self._edges = _NO_HASHES
+        self._weights = np.empty(0)
 
     def add(self, page: pd.DataFrame) -> None:
         keys, weights = _Keys(page), page.get(self._column, page["weight"]).to_numpy(float)
         self._genes = _lowest(_lowest(self._genes, keys.regulators), keys.targets)
         self._pairs = _lowest(self._pairs, keys.pairs)
         self._digest += int(_mixed(keys.edges + weights.view(np.uint64)).sum())
-        found = pd.concat([self._weights, pd.Series(weights, keys.edges)])
-        sampled = pd.Series(found.index).nsmallest(_SAMPLED).index
-        found = pd.concat([found.nlargest(_STRONGEST), found.iloc[sampled]])
-        self._weights = found[~found.index.duplicated()]
+        edges, weights = np.append(self._edges, keys.edges), np.append(self._weights, weights)
+        kept = pd.unique(np.append(_smallest(-weights, _STRONGEST), _smallest(edges, _SAMPLED)))
+        self._edges, self._weights = edges[kept], weights[kept]
 
     def as_data(self) -> dict[str, Any]:
-        weights = " ".join(f"{key:016x}:{weight:.7g}" for key, weight in self._weights.items())
+        weights = " ".join(map("{:016x}:{:.7g}".format, self._edges, self._weights))
         filters = {"genes": _as_filter(self._genes), "pairs": _as_filter(self._pairs)}
         digest = f"{self._digest % 2**64:016x}"
         return {"digest": digest, **filters, "column": self._column, "weights": weights}

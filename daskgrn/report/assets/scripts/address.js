@@ -22,7 +22,11 @@ function addressOfGene(gene) {
 const FIRST_PAGES = { "edges-page": "", "changed-page": "" };
 
 // Without a step in the history, and without drawing anew.
-const noteInAddress = (settings) => history.replaceState(null, "", addressWith(settings));
+function noteInAddress(settings) {
+  const noted = addressWith(settings);
+  if (noted !== (location.hash || "#")) history.replaceState(null, "", noted);
+}
+
 const geneLink = (gene) => element("a", { href: addressOfGene(gene), className: "gene", title: genes[gene] }, genes[gene]);
 
 function showTabs(container, name, current, tabs) {

@@ -15,11 +15,11 @@ function arcPlaces(bands, halfWidth, step) {
   const alone = bands.length === 1;
   return bands.flatMap(({ rows, side }) => {
     const lines = Math.ceil(rows.length / 2);
-    const reach = alone ? (lines - 1) / 2 : lines - 0.3;
+    const reach = alone ? (lines - 1) / 2 : lines;
     return rows.map((row, at) => {
       // The strongest come first from the top, left then right.
       const line = Math.floor(at / 2);
-      const level = alone ? line - reach : side > 0 ? line + 0.7 : line - reach;
+      const level = alone ? line - reach : side > 0 ? line + 1 : line - reach;
       const x = (at % 2 ? 1 : -1) * halfWidth * Math.sqrt(1 - 0.9 * (level / Math.max(reach, 4)) ** 2);
       return { row, side, x, y: level * step };
     });
