@@ -66,7 +66,8 @@ def _located(name: str, about: Mapping[str, Any], folder: Path) -> str:
             f"The run's {name} was no file ({input_name(about)}). "
             f"Give it again, in Python: inputs={{{name!r}: …}}."
         )
-    places = about["absolute_path"], folder / about["path"], folder / Path(about["path"]).name
+    path = about["path"]
+    places = about.get("absolute_path", path), folder / path, folder / Path(path).name
     for place in places:
         if provenance.is_path(name, place):
             return str(place)

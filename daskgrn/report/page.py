@@ -96,6 +96,8 @@ class Page:
         if (found := edges.attrs.get("summary") if self.summary is None else self.summary) is None:
             return Summary()
         if not (reason := (summary := read_summary(found)).why_not_of(edges)):
+            if not summary.is_versioned:
+                log.info("This summary is from 0.1.0, so only its counts could be checked.")
             return summary
         if self.summary is not None:
             raise InputError(

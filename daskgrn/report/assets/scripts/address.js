@@ -27,13 +27,20 @@ function noteInAddress(settings) {
   if (noted !== (location.hash || "#")) history.replaceState(null, "", noted);
 }
 
-const geneLink = (gene) => element("a", { href: addressOfGene(gene), className: "gene", title: genes[gene] }, genes[gene]);
+const geneLink = (gene) =>
+  element("a", { href: addressOfGene(gene), className: "gene", title: genes[gene] }, genes[gene]);
 
 function showTabs(container, name, current, tabs) {
-  container.replaceChildren(...tabs.map(([value, label]) => {
-    const href = addressWith({ [name]: value, ...FIRST_PAGES });
-    return element("a", { href, ariaCurrent: String(value === current), id: `${name}-${value}` }, label);
-  }));
+  container.replaceChildren(
+    ...tabs.map(([value, label]) => {
+      const href = addressWith({ [name]: value, ...FIRST_PAGES });
+      return element(
+        "a",
+        { href, ariaCurrent: String(value === current), id: `${name}-${value}` },
+        label,
+      );
+    }),
+  );
 }
 
 // Each control with a name shows and sets the setting of that name.

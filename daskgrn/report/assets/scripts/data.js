@@ -2,7 +2,12 @@
 const data = JSON.parse(byId("data").textContent);
 const { genes } = data;
 const geneNumbers = new Map(genes.map((name, gene) => [name, gene]));
-const ARRAYS = { Uint16: Uint16Array, Uint32: Uint32Array, Float32: Float32Array, Float64: Float64Array };
+const ARRAYS = {
+  Uint16: Uint16Array,
+  Uint32: Uint32Array,
+  Float32: Float32Array,
+  Float64: Float64Array,
+};
 
 function unpacked({ type, bytes }) {
   const text = atob(bytes);
@@ -17,9 +22,17 @@ class Pairs {
     Object.assign(this, table);
     for (const name of ["regulator", "target", "part"]) this[name] = unpacked(table[name]);
     this.length = this.part.length;
-    this.starts = d3.range(Math.max(1, labels.length) + 1).map((part) => d3.bisectLeft(this.part, part));
+    this.starts = d3
+      .range(Math.max(1, labels.length) + 1)
+      .map((part) => d3.bisectLeft(this.part, part));
     this.columns = table.columns.map((column) => ({ ...column, values: unpacked(column.values) }));
-    const gene = (name, heading) => ({ name, heading, values: this[name], levels: genes, isGene: true });
+    const gene = (name, heading) => ({
+      name,
+      heading,
+      values: this[name],
+      levels: genes,
+      isGene: true,
+    });
     this.ends = [gene("regulator", "Regulator"), gene("target", "Target")];
   }
 

@@ -1,9 +1,14 @@
 // Every section follows the gene in the address.
-const topGenes = () => (edges ? census(chosenGroup()).ranked : rewired(chosenComparison()).map(({ gene }) => gene));
+const topGenes = () =>
+  edges ? census(chosenGroup()).ranked : rewired(chosenComparison()).map(({ gene }) => gene);
 
 function describeGene(gene) {
   if (edges) return describeEdgesOf(gene);
-  return counted(changes.where(chosenComparison(), (row) => changes.touches(row, gene) && isSignificant(row)).length, "change");
+  return counted(
+    changes.where(chosenComparison(), (row) => changes.touches(row, gene) && isSignificant(row))
+      .length,
+    "change",
+  );
 }
 
 let shownGene;
@@ -19,8 +24,12 @@ function show() {
   const [focused, section] = [document.activeElement, document.activeElement.closest("section")];
 
   showControls();
-  byId("top").replaceChildren(new Option(edges?.directed === false ? "Top genes…" : "Top regulators…", ""),
-    ...top.slice(0, 100).map((other, at) => new Option(`${at + 1}. ${genes[other]}`, other, false, other === gene)));
+  byId("top").replaceChildren(
+    new Option(edges?.directed === false ? "Top genes…" : "Top regulators…", ""),
+    ...top
+      .slice(0, 100)
+      .map((other, at) => new Option(`${at + 1}. ${genes[other]}`, other, false, other === gene)),
+  );
   if (edges) showNetwork(gene);
   if (changes) showChanges(gene);
   if (activities) showActivities(gene);
@@ -28,7 +37,8 @@ function show() {
   if (data.accuracy) showAccuracy();
 
   // The keyboard carries on from where the link was.
-  if (!focused.isConnected) (byId(focused.id) ?? section?.querySelector("h2"))?.focus({ preventScroll: true });
+  if (!focused.isConnected)
+    (byId(focused.id) ?? section?.querySelector("h2"))?.focus({ preventScroll: true });
   if (gene !== shownGene && section?.id === "regulators") byId("network").scrollIntoView();
   shownGene = gene;
 }
@@ -41,7 +51,9 @@ function showContents() {
       section.scrollIntoView();
       section.querySelector("h2").focus({ preventScroll: true });
     };
-    byId("contents").append(element("a", { href: "", onclick, tabIndex: -1 }, section.dataset.label));
+    byId("contents").append(
+      element("a", { href: "", onclick, tabIndex: -1 }, section.dataset.label),
+    );
   }
 }
 
@@ -53,6 +65,7 @@ byId("accuracy").hidden = !data.accuracy;
 showContents();
 setUpSearch(describeGene);
 bindControls(show);
-byId("top").onchange = ({ target }) => target.value && (location.hash = addressOfGene(Number(target.value)));
+byId("top").onchange = ({ target }) =>
+  target.value && (location.hash = addressOfGene(Number(target.value)));
 addEventListener("hashchange", show);
 show();

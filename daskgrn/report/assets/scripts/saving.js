@@ -3,7 +3,10 @@ const FORMULA = new RegExp(`^${data.formula}`);
 
 function download(name, content, type) {
   const href = URL.createObjectURL(new Blob([content], { type }));
-  element("a", { href, download: name.replace(/[^\p{L}\p{N}.]+/gu, "-").replace(/^[-.]+/, "") }).click();
+  element("a", {
+    href,
+    download: name.replace(/[^\p{L}\p{N}.]+/gu, "-").replace(/^[-.]+/, ""),
+  }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
@@ -14,7 +17,8 @@ function downloadCsv(name, columns, rows) {
     const texts = levels?.map(asText);
     if (texts) return (row) => texts[values[row]];
     const exact = !(values instanceof Float32Array);
-    return (row) => (Number.isNaN(values[row]) ? "" : exact ? values[row] : Number(values[row].toPrecision(7)));
+    return (row) =>
+      Number.isNaN(values[row]) ? "" : exact ? values[row] : Number(values[row].toPrecision(7));
   });
   const lines = Array.from(rows, (row) => d3.csvFormatRow(cells.map((cell) => cell(row))));
   const header = d3.csvFormatRow(columns.map((column) => asText(column.name)));
@@ -27,7 +31,9 @@ async function copy(text) {
     return true;
   } catch {
     // A page that is served without HTTPS has only the older way.
-    const box = document.body.appendChild(element("textarea", { value: text, style: "position: fixed; top: 0" }));
+    const box = document.body.appendChild(
+      element("textarea", { value: text, style: "position: fixed; top: 0" }),
+    );
     box.select();
     const copied = document.execCommand("copy");
     box.remove();

@@ -10,9 +10,19 @@ function setUpSearch(describe) {
   function matches(text) {
     const lower = text.toLowerCase();
     const closeness = (gene) =>
-      [genes[gene] === text, lowerNames[gene] === lower, lowerNames[gene].startsWith(lower), true].indexOf(true);
+      [
+        genes[gene] === text,
+        lowerNames[gene] === lower,
+        lowerNames[gene].startsWith(lower),
+        true,
+      ].indexOf(true);
     const found = d3.range(genes.length).filter((gene) => lowerNames[gene].includes(lower));
-    return d3.sort(found, closeness, (gene) => genes[gene].length, (gene) => genes[gene]);
+    return d3.sort(
+      found,
+      closeness,
+      (gene) => genes[gene].length,
+      (gene) => genes[gene],
+    );
   }
 
   function setOpen(open) {
@@ -38,12 +48,22 @@ function setUpSearch(describe) {
     const text = box.value.trim();
     const found = text ? matches(text) : [];
     offered = found.slice(0, OFFERED);
-    list.replaceChildren(...offered.map((gene, at) =>
-      element("li", { role: "option", id: `match-${at}`, onclick: () => choose(gene) },
-        element("b", {}, genes[gene]), element("span", { className: "hint" }, describe(gene)))));
+    list.replaceChildren(
+      ...offered.map((gene, at) =>
+        element(
+          "li",
+          { role: "option", id: `match-${at}`, onclick: () => choose(gene) },
+          element("b", {}, genes[gene]),
+          element("span", { className: "hint" }, describe(gene)),
+        ),
+      ),
+    );
     const more = found.length - offered.length;
-    const note = found.length ? `and ${whole(more)} more` : "No gene on this page matches. Genes without an edge are not on it.";
-    if (more || !found.length) list.append(element("li", { className: "hint", role: "status" }, note));
+    const note = found.length
+      ? `and ${whole(more)} more`
+      : "No gene on this page matches. Genes without an edge are not on it.";
+    if (more || !found.length)
+      list.append(element("li", { className: "hint", role: "status" }, note));
     setOpen(Boolean(text));
     if (offered.length) highlight(0);
   }
