@@ -99,7 +99,7 @@ def why_foreign(edges: pd.DataFrame, sketch: Mapping[str, Any]) -> str | None:
     keys = _Keys(edges)
     for end, hashes in {"regulator": keys.regulators, "target": keys.targets}.items():
         if (absent := _surely_absent(hashes, sketch["genes"])).any():
-            return f"its network lacks genes such as {first_few(edges[end][absent].unique(), 3)}"
+            return f"its network lacks genes such as {first_few(edges[end][absent].unique()[:3])}"
     if (absent := _surely_absent(keys.pairs, sketch["pairs"])).any():
         return f"it has no edge {_edge_name(edges, int(absent.argmax()))}"
     known = {int(k, 16): float(v) for k, v in (e.split(":") for e in sketch["weights"].split())}
@@ -111,7 +111,7 @@ def why_foreign(edges: pd.DataFrame, sketch: Mapping[str, Any]) -> str | None:
     expected, found = np.abs(list(known.values()))[places[rows]].clip(1e-30), weights[rows]
     # Users round, and other formats divide by the largest weight: one factor must fit them all.
     decimals = next((d for d in range(_MAX_DECIMALS) if _is_rounded(weights, d)), _MAX_DECIMALS)
-    slack = 0.5 * 10.0**-decimals + 1e-3 * found
+    slack = 0.5 * 10.0**-decimals + 0.005 * found  # Or three significant digits.
     if ((found - slack) / expected).max() > ((found + slack) / expected).min():
         furthest = rows[np.abs(found - expected).argmax()]
         return f"its edge {_edge_name(edges, furthest)} has another weight"
