@@ -15,6 +15,8 @@ _METAVARS = {
     "layer": "NAME",
     "title": "TEXT",
     "gene_names": "COLUMN",
+    "groups": "COLUMN",
+    "group": "NAME",
     "time": "COLUMN",
     "series": "COLUMN",
     "given": "FILE|N|all",
