@@ -84,6 +84,18 @@ def test_a_runs_own_report_has_what_its_format_drops(monkeypatch):
     )
 
 
+def test_a_run_with_groups_and_a_prior_says_what_it_kept():
+    samples = pd.DataFrame({"batch": ["a", "b"] * 30})
+    options = {"groups": "batch", "sample_table": samples, "prior": TRUTH.network[::2], "top": 40}
+    grn.infer(TRUTH.expression, **options, report="report.html", gold=TRUTH.network)
+    page = written()
+    assert [page["edges"][key] for key in ("samples", "limit")] == [
+        60,
+        "its top 40 edges in each group",
+    ]
+    assert [s["prior_pairs"] for s in page["accuracy"]["scores"]] == [len(options["prior"])] * 2
+
+
 def test_a_gold_standard_that_does_not_fit_costs_a_run_only_its_curves(caplog):
     edges = grn.infer(TRUTH.expression, report="report.html", gold=grouped_edges().iloc[:9, :2])
     assert len(edges) and "accuracy" not in written() and "no curves" in caplog.text

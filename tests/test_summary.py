@@ -80,6 +80,8 @@ def test_further_sections_are_worded():
         {"covariates": ["batch"], "sample_table": "batches.tsv", "bootstraps": 2, "seed": 5},
         {"method": Aracne(tau=0.1), "regulators": iter(TRUTH.regulators), "format": "viper"},
         {"estimator": "ml", "preset": "paper", "undirected": True, "store": "run.zarr"},
+        {"prior": "gold.tsv", "per_regulator": 5},
+        {"groups": "batch", "sample_table": "batches.tsv", "top": 30},
     ],
 )
 def test_a_run_repeats_to_the_same_bytes(options, caplog):
@@ -189,6 +191,13 @@ def test_it_knows_its_edges_in_every_format(format):
     assert read_summary("run.json").why_not_of(read_edges(name)) is None
     grn.write_edges(edges := grn.infer(**JOB), name, format)
     assert edges.attrs["summary"].why_not_of(read_edges(name)) is None
+
+
+def test_it_knows_each_groups_edges_with_or_without_their_label():
+    edges = grn.infer(**JOB, groups="batch", sample_table="batches.tsv")
+    summary, second = edges.attrs["summary"], edges[edges.group == "b"]
+    assert summary.why_not_of(edges) is summary.why_not_of(second.drop(columns="group")) is None
+    assert summary.why_not_of(second.assign(group="a", weight=second.weight + 1))
 
 
 def test_a_selection_is_its_own_and_another_runs_edges_are_not():

@@ -40,7 +40,8 @@ WITH_PRIOR = (
     "Known edges (a prior) guided the ranking: regulators gain targets that behave like their "
     "known ones."
 )
-ANY_WEIGHT = "The score that ranks the edges. It is no probability."
+PRIOR_WEIGHT = "The edge's chance of being real, as estimated from the prior and the data."
+ANY_WEIGHT = "The score that ranks the edges."
 
 # Each column's heading and meaning.
 EDGE_COLUMNS = {

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from daskgrn.errors import counted
 from daskgrn.io.edges.writer import is_directed
 from daskgrn.pipeline.summary import Summary
 from daskgrn.report import glossary
@@ -39,7 +40,9 @@ def network_data(network: Network, genes: Genes) -> dict[str, Any]:
     parts, labels = parts_of(shown, ["group"])
     method, how, weight = glossary.METHODS.get(summary.method, (summary.method, "", ""))
     if "in_prior" in edges:
-        how, weight = f"{how} {glossary.WITH_PRIOR}".strip(), ""
+        how, weight = f"{how} {glossary.WITH_PRIOR}".strip(), glossary.PRIOR_WEIGHT
+    if checked := summary.lines.get("Cross-validation"):
+        how += f" Cross-validation on the prior: {checked}."
     if format in ("viper", "pyviper", "sif"):  # Other numbers take the weight's place.
         weight = ""
     meanings = {"weight": ("Weight", weight or glossary.ANY_WEIGHT), **glossary.EDGE_COLUMNS}
@@ -54,4 +57,21 @@ def network_data(network: Network, genes: Genes) -> dict[str, Any]:
         "signColumn": signs[0] if signs else "weight" if signed else None,
         "method": method,
         "how": how,
+        **_about_run(summary),
     }
+
+
+def _about_run(summary: Summary) -> dict[str, Any]:
+    """`limit` says which edges the run kept, if it left others out."""
+    if not summary.is_versioned:
+        return {}
+    options, groups = summary["options"], summary.get("groups", {}).get("networks", [])
+    limits = []
+    if count := options.get("per_regulator"):
+        limits.append(f"each regulator's {counted(count, 'best target')}")
+    if summary["edges"]["cut"] or any(group["edges"] == options["top"] for group in groups):
+        limits.append(
+            f"its top {counted(options['top'], 'edge')}" + " in each group" * bool(groups)
+        )
+    samples = sum(part.get("samples", 0) for part in groups or [summary.get("data", {})])
+    return {"samples": samples, "ofRun": summary["edges"]["count"], "limit": " and ".join(limits)}

@@ -72,8 +72,6 @@ class Page:
             "genes": genes.names.tolist(),
             "settings": summary.lines,
             "details": summary_details(summary),
-            "samples": summary.get("data", {}).get("samples"),
-            "run": {name: summary.get("edges", {}).get(name) for name in ("count", "cut")},
             "formula": FORMULA,
         }
         with open_output(self.output) as file:
@@ -110,7 +108,8 @@ class Page:
 
 def _data_name(source: Any, summary: Summary) -> str | None:
     """The name of the run's data, or else of the edges' file."""
-    name = next(iter(summary.get("inputs", {}).values()), {}).get("absolute_path")
+    inputs = list(summary.get("inputs", {}).values())
+    name = inputs[0].get("absolute_path") if inputs else None
     if name is None and isinstance(source, pd.DataFrame | None):
         return None
     return short_name(name or source)

@@ -3,7 +3,7 @@ function describeNetwork() {
   const linked = new Uint8Array(genes.length);
   for (const end of [edges.regulator, edges.target]) for (const gene of end) linked[gene] = 1;
   const kind = `${edges.directed ? "" : "undirected "}edge`;
-  const { count, cut } = data.run;
+  const { ofRun: count, limit: cut } = edges;
   return [
     edges.total > edges.length
       ? `The strongest ${whole(edges.length)} of `
@@ -15,7 +15,7 @@ function describeNetwork() {
     ` among ${counted(d3.sum(linked), "gene")}`,
     edges.groups.length ? `, in ${counted(edges.groups.length, "group")}` : "",
     edges.method ? `, inferred by ${edges.method}` : "",
-    data.samples ? ` from ${counted(data.samples, "sample")}` : "",
+    edges.samples ? ` from ${counted(edges.samples, "sample")}` : "",
     edges.directed
       ? ". An edge says that a regulator and a target vary together: a lead to test, not proof of regulation."
       : ". An edge says that two genes vary together, and not which acts on which.",

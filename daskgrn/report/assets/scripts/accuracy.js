@@ -61,9 +61,7 @@ function whatWasJudged(scores) {
     unranked_pairs: unranked,
     prior_pairs: prior,
   } = scores;
-  const why = data.run.cut
-    ? `the run kept only its top ${whole(data.run.count)} edges`
-    : "the table lacks them";
+  const why = edges.limit ? `the run kept only ${edges.limit}` : "the table lacks them";
   return [
     `The gold standard has ${counted(all, "edge")} among the ${whole(judged)} ${scores.undirected ? "undirected" : "directed"} pairs that are judged.` +
       ` The network ranks ${whole(scores.ranked_pairs)} of those pairs, with ${whole(scores.ranked_true_edges)} of the edges.`,
