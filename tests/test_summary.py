@@ -15,6 +15,7 @@ from scipy import sparse
 from test_public_interface import AboveTheMean
 
 import daskgrn as grn
+from daskgrn.io.checksums import checksum_of_path
 from daskgrn.io.edges.reader import read_edges
 from daskgrn.methods.aracne import Aracne
 from daskgrn.pipeline.edge_sketch import EdgeSketch, why_foreign
@@ -115,6 +116,9 @@ def test_a_moved_project_repeats_and_a_changed_input_is_refused(tmp_path, monkey
 def test_of_a_folder_only_what_is_read_counts():
     shutil.copytree(STORED / "inputs/tenx", "tenx")
     grn.convert("expression.tsv", "expression.zarr")
+    assert checksum_of_path(Path("expression.zarr").absolute().as_uri()) == checksum_of_path(
+        "expression.zarr"
+    )
     for folder, member in {"tenx": "barcodes.tsv.gz", "expression.zarr": "gene/c/0"}.items():
         edges = grn.infer(folder, estimator="pearson")
         Path("tenx/alignments.bam").touch()

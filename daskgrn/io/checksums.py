@@ -25,7 +25,7 @@ class _UnreadError(Exception):
 
 def checksum_of_path(name: str, stop: Event | None = None) -> dict[str, Any]:
     """The size and SHA-256 of what a reader takes from a path. A pipe has neither."""
-    if "://" in name:
+    if "://" in (name := name.removeprefix("file://")):
         return _of_listing(name)
     path, stop = Path(name).expanduser(), stop or Event()
     files = _files_read(path)
