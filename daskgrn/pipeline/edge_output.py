@@ -42,6 +42,7 @@ class EdgeOutput:
     format: EdgeFormat | None = None
     output: PathLike | None = None
     per_regulator: int | None = None
+    report: PathLike | None = None  # It shows the signs, whatever the format.
 
     def check(self, inputs: list[Any]) -> None:
         edge_count(self.top, 0)
@@ -74,7 +75,7 @@ class EdgeOutput:
 
     def table(self, scored: Scored, ranked: Ranked, job: MiJob | None) -> pd.DataFrame:
         table = edge_table(scored.scores, ranked, self.undirected)
-        if job and self.format not in _UNSIGNED:
+        if job and (self.report or self.format not in _UNSIGNED):
             table["correlation"] = correlations(table, job.expression, job.later)
         rows, columns = np.divmod(ranked.indices, len(scored.mi.targets))
         if scored.prior:

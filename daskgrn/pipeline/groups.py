@@ -174,7 +174,9 @@ class Groups:
         parts = {
             **settings_of(inference),
             **settings_of(inference.scoring),
-            **settings_of(replace(inference.wanted, output=None)),
+            **settings_of(
+                replace(inference.wanted, output=None, report=inference.wanted.report and "")
+            ),
             **settings_of(replace(self.reading, sample_table=None)),
             "estimator": about_component(inference.estimator),
             "method": about_component(inference.scoring.method),
