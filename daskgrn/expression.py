@@ -2,20 +2,41 @@
 
 import hashlib
 import unicodedata
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, Self
+from itertools import pairwise, takewhile
+from typing import Any, Protocol, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
+from daskgrn.entries import Entries, rows_of
 from daskgrn.errors import InputError, first_few
+from daskgrn.execution.threads import in_threads
 
 SLAB_VALUES = 1 << 19  # A slab of float64 this size stays in the processor's cache.
 
 # Maps a genes × samples array and its gene names to a new array, each gene on its own.
 Step = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+# The tables of levels pay where most genes have a distinct value for this many samples or more.
+SAMPLES_PER_LEVEL = 64
+MIN_SAMPLES_FOR_LEVELS = 1000
+_PROBED_GENES, _EXCEPTIONS = 32, 1 / 8
+R = TypeVar("R")
+
+
+class EntryStep(ABC):
+    """A step that keeps sparse genes sparse."""
+
+    @abstractmethod
+    def on_entries(self, entries: Entries, names: np.ndarray) -> Entries: ...
+
+    def __call__(self, values: np.ndarray, names: np.ndarray) -> np.ndarray:
+        return self.on_entries(Entries.of(values), names).dense()
 
 
 class Source(Protocol):
@@ -25,7 +46,7 @@ class Source(Protocol):
         """These genes alone, in this order. Reads nothing from disk."""
 
     def load(self) -> Any:
-        """A NumPy array or SciPy CSR array, genes × samples."""
+        """Genes × samples, as a NumPy array or a CSR array with sorted indices."""
 
     @property
     def location(self) -> str | None:
@@ -47,7 +68,7 @@ class InMemory:
         if self.rows is None:
             return self.values
         if len(self.rows) and (np.diff(self.rows) == 1).all():
-            return self.values[self.rows[0] : self.rows[-1] + 1]
+            return rows_of(self.values, slice(self.rows[0], self.rows[-1] + 1))
         return self.values[self.rows]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -55,11 +76,14 @@ class InMemory:
 
 
 @dataclass(frozen=True, eq=False)
-class _SelectSamples:
+class _SelectSamples(EntryStep):
     positions: np.ndarray
 
     def __call__(self, values: np.ndarray, names: np.ndarray) -> np.ndarray:
         return values.take(self.positions, axis=1)
+
+    def on_entries(self, entries: Entries, names: np.ndarray) -> Entries:
+        return Entries.of(entries.sparse()[:, self.positions].sorted_indices())
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,18 +171,35 @@ class Expression:
 
     def slabs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Contiguous float64 values (genes × samples, not to be changed) and their gene names."""
+        return (slab for values, names in self._pieces() for slab in _in_slabs(values, names))
+
+    def entries(self) -> Iterator[tuple[Entries, np.ndarray]]:
+        """As `slabs`, without the work on zeros where the source and the steps allow."""
+        for values, names in self._pieces():
+            yield values if isinstance(values, Entries) else Entries.of(values), names
+
+    def _pieces(self) -> Iterator[tuple[Entries | np.ndarray, np.ndarray]]:
+        sparse = list(takewhile(lambda step: isinstance(step, EntryStep), self.steps))
         for block in self.blocks(max(SLAB_VALUES // len(self.obs), 256)):
             loaded = block.source.load()
             if self.source_samples is not None:
                 loaded = loaded[:, self.source_samples]
-            size = max(1, SLAB_VALUES // loaded.shape[1])
-            for start in range(0, len(block.genes), size):
-                values, names = loaded[start : start + size], block.genes[start : start + size]
-                values = values if isinstance(values, np.ndarray) else values.toarray()
-                values = np.ascontiguousarray(values, dtype=np.float64)
-                for step in self.steps:
-                    values = np.ascontiguousarray(step(values, names), dtype=np.float64)
-                yield values, names
+            if isinstance(loaded, np.ndarray):
+                yield from _stepped(loaded, block.genes, self.steps)
+                continue
+            loaded = loaded if self.source_samples is None else loaded.sorted_indices()
+            starts = np.unique(loaded.indptr[:-1] // (SLAB_VALUES // 2), return_index=True)[1]
+            for start, stop in pairwise([*starts, len(block.genes)]):
+                entries, names = Entries.of(loaded, start, stop), block.genes[start:stop]
+                for step in sparse:
+                    entries = cast(EntryStep, step).on_entries(entries, names)
+                rest = self.steps[len(sparse) :]
+                yield from _stepped(entries, names, rest) if rest else [(entries, names)]
+
+    def by_block(self, function: Callable[[Self], R]) -> Iterator[R]:
+        """`function` of each block of genes, on this process's threads."""
+        size = int(np.clip(4 * SLAB_VALUES // len(self.obs), 256, 2048))
+        return (in_threads if len(self.genes) > size else map)(function, self.blocks(size))
 
     def per_gene(self, measure: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """`measure` of each slab of genes, joined."""
@@ -171,18 +212,45 @@ class Expression:
     @cached_property
     def constant(self) -> np.ndarray:
         """Marks the genes that have a single value."""
-        return np.zeros(len(self.genes), bool) if self.all_vary else self.per_gene(is_constant)
+        if self.all_vary or not len(self.genes):
+            return np.zeros(len(self.genes), bool)
+        return np.concatenate(list(self.by_block(Expression._constant)))
+
+    def _constant(self) -> np.ndarray:
+        pieces = (values for values, _ in self._pieces())
+        return np.concatenate(
+            [v.constant() if isinstance(v, Entries) else is_constant(v) for v in pieces]
+        )
+
+    @cached_property
+    def has_few_levels(self) -> bool:
+        """Whether its genes have few distinct values, as counts in cells do. A sample decides."""
+        if len(self.obs) < MIN_SAMPLES_FOR_LEVELS:
+            return False
+        by_name = np.argsort(self.genes.astype(str))
+        probes = self.select(genes=np.sort(by_name[:: max(1, len(by_name) // _PROBED_GENES)]))
+        counts = np.concatenate([entries.levels().counts for entries, _ in probes.entries()])
+        many = counts > len(self.obs) / SAMPLES_PER_LEVEL
+        return bool(many.sum() <= _EXCEPTIONS * (counts > 1).sum())
 
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the gene names and values, whatever file or layout they came from."""
         digest = hashlib.sha256(repr([str(gene) for gene in self.genes]).encode())
-        for values, _ in self.slabs():
-            for gene in values:
-                present = gene != 0
-                digest.update(np.packbits(present).tobytes())
-                digest.update(gene[present].tobytes())
+        for parts in self.by_block(Expression._as_bytes):
+            for part in parts:
+                digest.update(part.data)
         return digest.hexdigest()
+
+    def _as_bytes(self) -> list[np.ndarray]:
+        """For each gene, a bit for each sample that is not 0, and then those values."""
+        parts = []
+        for entries, _ in self.entries():
+            for start, stop in pairwise(entries.starts):
+                values, marks = entries.values[start:stop], np.zeros(entries.width, bool)
+                marks[entries.samples[start:stop]] = present = values != 0
+                parts += [np.packbits(marks), values if present.all() else values[present]]
+        return parts
 
     def identity(self, job: str, settings: dict[str, Any]) -> dict[str, Any]:
         """What a run's store must match to be resumed."""
@@ -208,6 +276,25 @@ class _Stacked:
 
     def load(self) -> np.ndarray:
         return np.concatenate([part.dense() for part in self.parts])[self.genes]
+
+
+def _in_slabs(
+    values: Entries | np.ndarray, names: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    size = max(1, SLAB_VALUES // (values.width if isinstance(values, Entries) else values.shape[1]))
+    for start in range(0, len(names), size):
+        span = slice(start, start + size)
+        slab = values.rows(span).dense() if isinstance(values, Entries) else values[span]
+        yield np.ascontiguousarray(slab, dtype=np.float64), names[span]
+
+
+def _stepped(
+    values: Entries | np.ndarray, names: np.ndarray, steps: tuple[Step, ...]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for slab, own in _in_slabs(values, names):
+        for step in steps:
+            slab = np.ascontiguousarray(step(slab, own), dtype=np.float64)
+        yield slab, own
 
 
 def second_names(genes: Iterable[str]) -> np.ndarray:

@@ -13,7 +13,7 @@ from scipy import sparse
 import daskgrn as grn
 from daskgrn import InputError
 from daskgrn.io import files
-from daskgrn.io.expression import delimited, raw, store
+from daskgrn.io.expression import delimited, gathering, raw, store, stored_values
 from daskgrn.preprocess.loading import load_expression
 
 INPUTS = Path(__file__).parent / "data" / "inputs"
@@ -21,7 +21,8 @@ INPUTS = Path(__file__).parent / "data" / "inputs"
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(store, "SLAB_VALUES", 60)
+    monkeypatch.setattr(stored_values, "SLAB_VALUES", 60)
+    monkeypatch.setattr(gathering, "SPILLED_BYTES", 0)
     monkeypatch.setattr(raw, "BLOCK_VALUES", 60)
     monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 600)
 
@@ -110,7 +111,7 @@ def test_only_a_store_is_replaced_and_only_by_a_whole_one(path, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("corner", ["gene", "sample"])
 def test_conversion_never_holds_the_matrix(tmp_path, monkeypatch, corner):
-    monkeypatch.setattr(store, "SLAB_VALUES", 1 << 16)
+    monkeypatch.setattr(stored_values, "SLAB_VALUES", 1 << 16)
     monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 1 << 20)
     monkeypatch.setattr(files, "CHUNK_CHARACTERS", 1 << 16)
     values = np.random.default_rng(0).integers(1, 9, (3000, 3000))

@@ -8,8 +8,8 @@ import pytest
 import daskgrn
 
 LAYERS = """
-    version errors options seeds components kernels execution expression estimators io preprocess
-    pairs methods stats evaluation prior pipeline plots report api cli __main__
+    version errors options seeds components kernels entries execution expression estimators io
+    preprocess pairs methods stats evaluation prior pipeline plots report api cli __main__
 """.split()  # noqa: SIM905
 KNOWS_NOTHING_OF = {
     "kernels": {"dask", "zarr", "xarray", "pandas"},

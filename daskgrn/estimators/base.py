@@ -17,6 +17,8 @@ class Estimator(Protocol):
     - `follows_density`: it keeps nothing of a gene's zeros.
     - `costly`: its permutation null is to be small.
     - `null_tail_with_ties`: the least scale, in nats, of its null's tail for mostly tied genes.
+    - `by_levels(samples)`: another estimator of the same values, or None, for genes with few
+      distinct values. That one has `prepare_entries` for `prepare`, and `as_rows`.
     """
 
     def prepare(self, values: np.ndarray, names: np.ndarray) -> Prepared:
@@ -27,8 +29,3 @@ class Estimator(Protocol):
 
     def nanoseconds(self, samples: int, density: float) -> float:
         """Roughly what a pair costs, when `density` of the values are above the gene's least."""
-
-
-def offsets(lengths: np.ndarray) -> np.ndarray:
-    """Where each of several runs starts when they are laid end to end, and the last one's end."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from daskgrn import options
+from daskgrn.entries import offsets
 from daskgrn.errors import check_integer
-from daskgrn.estimators.base import Prepared, offsets
+from daskgrn.estimators.base import Prepared
 from daskgrn.estimators.binning import bin_counts, check_bins, typical_bins
 from daskgrn.estimators.bspline_dense import dense_tile
+from daskgrn.estimators.bspline_levels import BSplineOfLevels
 from daskgrn.estimators.bspline_sparse import sparse_tile
 from daskgrn.estimators.histogram import MaximumLikelihood
 from daskgrn.kernels.splines import CHUNK, Genes, locate
@@ -58,6 +60,12 @@ class BSpline:
                 order = by_bins[chosen[by_bins]]
                 fill(mi, *genes, order, _pieces(self.order), degrees, samples, upper)
         return mi
+
+    def by_levels(self, samples: int) -> BSplineOfLevels | None:
+        if self.order == 1 or self.bins in ("freedman-diaconis", "bayesian-blocks"):
+            return None
+        bins = max(self.order, typical_bins(self.bins, samples))
+        return BSplineOfLevels(self, bins, _pieces(self.order))
 
     def _indexed(self, genes: Prepared, samples: int) -> Genes:
         bins, _, margins, segment_sizes, places, positions = genes

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from daskgrn import options
+from daskgrn.entries import offsets
 from daskgrn.errors import InputError, check_choice
-from daskgrn.estimators.base import Prepared, offsets
+from daskgrn.estimators.base import Prepared
 from daskgrn.estimators.binning import assign_bins, check_bins, typical_bins
 from daskgrn.kernels.accumulators import aligned_zeros
 from daskgrn.kernels.counting import LANES, code_type, count_table, fill_lane, table_size

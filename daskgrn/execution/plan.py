@@ -9,6 +9,7 @@ SHORTEST_TASK_SECONDS = 0.005  # Below this, scheduling costs more than sharing 
 SCHEDULER_SECONDS_PER_TILE = 0.015  # So that many cores leave the scheduler some slack.
 TASKS_PER_CORE = 16  # So that the last task leaves the other cores idle only briefly.
 LONGEST_SIDE = 960  # Rows a power of two apart would fight for the same cache lines.
+TALLEST = 2048
 
 
 def task_bytes() -> int:
@@ -19,9 +20,12 @@ def task_bytes() -> int:
 
 
 def tile_shape(
-    rows: int, columns: int, seconds_per_pair: float, bytes_per_item: float
+    rows: int, columns: int, seconds_per_pair: float, bytes_per_item: float, tall: bool = False
 ) -> tuple[int, int]:
-    """Rows and columns of a tile. They are equal if the matrix is square."""
+    """Rows and columns of a tile. They are equal if the matrix is square.
+
+    A `tall` tile has as many rows as can be held, since they share the work on each column.
+    """
     pairs = rows * columns - rows * rows / 2
     longest = max(TASK_SECONDS, cores() * SCHEDULER_SECONDS_PER_TILE)
     seconds = pairs * seconds_per_pair / (cores() * TASKS_PER_CORE)
@@ -31,6 +35,9 @@ def tile_shape(
         task_bytes() / max(bytes_per_item, 1), LONGEST_SIDE * (4 if active_client() else 1)
     )
     height = _whole_vectors(min(math.sqrt(area), most_items, task_bytes() / (4 * columns)))
+    if tall:
+        most_rows = min(TALLEST, 4 * task_bytes() / max(bytes_per_item, 4 * columns))
+        height = _whole_vectors(min(most_rows, rows / 4) if rows == columns else most_rows)
     if rows == columns:
         return min(height, rows), min(height, columns)
     height = math.ceil(rows / math.ceil(rows / height))

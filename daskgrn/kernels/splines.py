@@ -144,14 +144,14 @@ def fold_column(
             store(cells, at_cell + offset, splat(np.float32(0), _STEP))
             store(sums, at_sum + offset, load(sums, at_sum + offset, _STEP) + cell)
             left -= cell
-            total += _term(cell, inverse * inverses[np.uint64(first_bin + row_bin)])
-        total += _term(left, inverse * inverses[np.uint64(first_bin)])
+            total += information(cell, inverse * inverses[np.uint64(first_bin + row_bin)])
+        total += information(left, inverse * inverses[np.uint64(first_bin)])
         store(sums, at_sum + lane, load(sums, at_sum + lane, _STEP) + total)
 
 
 @inline
-def _term(cell: Any, inverse_expected: Any) -> Any:
-    """Taking the logarithm of a ratio avoids the cancellation in H(x) + H(y) − H(x, y)."""
+def information(cell: Any, inverse_expected: Any) -> Any:
+    """A cell's part of N·MI. Taking the logarithm of a ratio avoids cancellation."""
     cell = maximum(cell, 0)
     return cell * log32(cell * inverse_expected)
 

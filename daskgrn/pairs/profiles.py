@@ -12,17 +12,21 @@ from typing import Any
 
 import numpy as np
 
+from daskgrn.estimators.sparse_products import BySample, Scaled
 from daskgrn.execution.lazy import Lazy, shared, task
 from daskgrn.execution.running import compute
 from daskgrn.execution.store import Part
 from daskgrn.execution.workspace import Workspace
 from daskgrn.expression import Expression
+from daskgrn.pairs.tiles import density
 from daskgrn.seeds import generator
 
 # BLAS rounds by the shapes that it is given, so no size here may depend on the machine.
 LONGEST_VECTOR = 2048  # Room for all human transcription factors.
 GENES_PER_TASK = 1024
 HELD_VALUES = 1 << 25
+FIELDS = ("vectors", "means", "deviations")
+SPARSE_DENSITY = 0.15  # Above this, BLAS on all the values is as quick.
 SMALLEST_EIGENVALUE = 1e-4  # Well above the rounding error of float32 correlations.
 
 
@@ -44,16 +48,18 @@ def gene_profiles(
     """Of genes that all vary. `regulators` are positions among them, and the first anchors."""
     expression, longest = expression.without_table(), longest or LONGEST_VECTOR
     genes, anchors, anchor_data = len(expression.genes), None, None
+    describe: Callable[..., Part] = _describe
     if len(expression.samples) > min(genes, longest):
         drawn = generator(seed, "anchors").permutation(genes)
         regulators_first = drawn[np.argsort(~np.isin(drawn, regulators), kind="stable")]
         anchors = np.sort(regulators_first[:longest])
         anchor_data = shared(expression.select(genes=anchors))
-    tasks = [task(_describe, block, anchor_data) for block in expression.blocks(GENES_PER_TASK)]
+        if _is_sparse(expression):
+            describe, anchor_data = _describe_sparse, task(_by_sample, anchor_data)
+    tasks = [task(describe, block, anchor_data) for block in expression.blocks(GENES_PER_TASK)]
     parts = workspace.run_checkpointed(f"{name}-profiles", tasks, "Gene profiles")
     vectors, means, deviations = (
-        np.concatenate([part.pop(field) for part in parts])
-        for field in ("vectors", "means", "deviations")
+        np.concatenate([part.pop(field) for part in parts]) for field in FIELDS
     )
     if anchors is not None:
         projected = by_piece(np.matmul, vectors, task(_projection, vectors[anchors]))
@@ -97,6 +103,28 @@ def _describe(block: Expression, anchors: Expression | None) -> Part:
     means, deviations = np.hstack([_centred(values)[1:] for values, _ in block.slabs()])
     vectors = _standardised(block) if anchors is None else _correlations(block, anchors)
     return {"vectors": vectors, "means": means, "deviations": deviations}
+
+
+def _is_sparse(expression: Expression) -> bool:
+    return expression.has_few_levels and density(expression) < SPARSE_DENSITY
+
+
+def _by_sample(anchors: Expression) -> BySample:
+    """In two passes, so that the genes are not held in two forms at once."""
+    counts, first = np.zeros(len(anchors.samples), np.int64), 0
+    for entries, _ in anchors.entries():
+        np.add.at(counts, entries.samples[entries.values != 0], 1)
+    whole = BySample.empty(counts, len(anchors.genes))
+    for entries, names in anchors.entries():
+        whole.add(Scaled.of(entries), first)
+        first += len(names)
+    return whole
+
+
+def _describe_sparse(block: Expression, anchors: BySample) -> Part:
+    scaled = (Scaled.of(entries) for entries, _ in block.entries())
+    parts = [(anchors.correlations(genes), genes.means, genes.deviations) for genes in scaled]
+    return dict(zip(FIELDS, map(np.concatenate, zip(*parts, strict=True)), strict=True))
 
 
 def _standardised(block: Expression) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The one graph that computes MI, for every estimator, scheduler and store."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +38,9 @@ def pair_tiles(
     shape: tuple[int, int] | None = None,
 ) -> PairMatrix:
     """The MI of each gene of `rows` with each of `columns`. Their samples correspond in order."""
-    chunks, row_sides = _plan(rows, columns, estimator, shape)
+    estimator = _suited(estimator, columns)
+    chunks, sides = _plan(rows, columns, estimator, shape)
+    row_sides = [_as_rows(estimator, side) for side in sides]
     column_sides = [_side(estimator, block) for block in columns.blocks(chunks[1][0])]
     grid = Grid(chunks, np.float32, lambda i, j: _tile(estimator, row_sides[i], column_sides[j]))
     matrix = PairMatrix(grid, gene_index(rows.genes), gene_index(columns.genes))
@@ -54,13 +58,14 @@ def mi_tiles(
     A pair of regulators is computed once, with the earlier gene as the row.
     """
     expression, genes = expression.without_table(), gene_index(expression.genes)
-    rows = expression.select(genes=regulators)
+    rows, estimator = expression.select(genes=regulators), _suited(estimator, expression)
     chunks, sides = _plan(rows, expression, estimator, shape)
+    row_sides = [_as_rows(estimator, side) for side in sides]
 
     def among_regulators(i: int, j: int) -> Lazy:
         if i > j:
             return view(transposed, square.block(j, i))
-        return _tile(estimator, sides[i], sides[j])
+        return _tile(estimator, row_sides[i], row_sides[i] if i == j else sides[j])
 
     square = Grid((chunks[0], chunks[0]), np.float32, among_regulators)
     if len(rows.genes) == len(genes):
@@ -71,7 +76,7 @@ def mi_tiles(
 
     def block(i: int, j: int) -> Lazy:
         among = square.select(square.rows[i], row_of[j][row_of[j] >= 0])
-        return view(_interleave, row_of[j] >= 0, among, _tile(estimator, sides[i], others[j]))
+        return view(_interleave, row_of[j] >= 0, among, _tile(estimator, row_sides[i], others[j]))
 
     return PairMatrix(Grid(chunks, np.float32, block), gene_index(rows.genes), genes)
 
@@ -81,6 +86,13 @@ def density(expression: Expression) -> float:
     picks = np.unique(np.linspace(0, len(expression.genes) - 1, _PROBED_GENES).astype(int))
     values = expression.select(genes=picks).dense()
     return max(float((values > values.min(1, keepdims=True)).mean()), 1 / len(expression.samples))
+
+
+def _suited(estimator: Estimator, expression: Expression) -> Estimator:
+    """The estimator's form for this data. All the tiles of a matrix take the same."""
+    if hasattr(estimator, "by_levels") and expression.has_few_levels:
+        return estimator.by_levels(len(expression.samples)) or estimator
+    return estimator
 
 
 def _plan(
@@ -94,7 +106,8 @@ def _plan(
         check_visible(f"{location}/zarr.json", location)
     seconds = estimator.nanoseconds(samples, share) * 1e-9
     gene_bytes = 8 * samples * (share if getattr(estimator, "follows_density", False) else 1)
-    height, width = shape or tile_shape(len(rows.genes), len(columns.genes), seconds, gene_bytes)
+    sizes = len(rows.genes), len(columns.genes), seconds, gene_bytes
+    height, width = shape or tile_shape(*sizes, tall=hasattr(estimator, "as_rows"))
     # Every row block is needed to the end. If they cannot all be held, each tile prepares its own.
     held = len(rows.genes) * gene_bytes <= job_memory() / 8
     chunks = even_chunks(len(rows.genes), height), even_chunks(len(columns.genes), width)
@@ -106,6 +119,16 @@ def _side(estimator: Estimator, block: Expression, held: bool = True) -> Lazy:
     return (task if held else view)(_prepare, estimator, block, what=what)
 
 
+def _as_rows(estimator: Any, side: Lazy) -> Lazy:
+    if not hasattr(estimator, "as_rows"):
+        return side
+    return (task if side.key else view)(_arranged, estimator, side, what=side.what)
+
+
+def _arranged(estimator: Any, side: _Ready) -> _Ready:
+    return replace(side, arrays=side.arrays and estimator.as_rows(side.arrays, side.samples))
+
+
 def _tile(estimator: Estimator, rows: Lazy, columns: Lazy) -> Lazy:
     other = None if rows is columns else columns
     return task(_mi_of, estimator, rows, other, what=f"{rows.what} against {columns.what}")
@@ -113,13 +136,20 @@ def _tile(estimator: Estimator, rows: Lazy, columns: Lazy) -> Lazy:
 
 def _prepare(estimator: Estimator, block: Expression) -> _Ready:
     varying, parts = [np.zeros(0, bool)], []
-    for values, names in block.slabs():
-        varying.append(varies := ~is_constant(values))
-        if varies.any():
-            kept = values if varies.all() else values[varies]
-            parts.append(estimator.prepare(kept, names[varies]))
+    for varies, prepared in _prepared_slabs(estimator, block):
+        varying.append(varies)
+        parts += [prepared] * bool(varies.any())
     arrays = tuple(np.concatenate(field) for field in zip(*parts, strict=True))
     return _Ready(np.concatenate(varying), len(block.samples), arrays)
+
+
+def _prepared_slabs(estimator: Any, block: Expression) -> Iterator[tuple[np.ndarray, Prepared]]:
+    if hasattr(estimator, "prepare_entries"):
+        yield from (estimator.prepare_entries(entries) for entries, _ in block.entries())
+        return
+    for values, names in block.slabs():
+        kept = values if (varies := ~is_constant(values)).all() else values[varies]
+        yield varies, estimator.prepare(kept, names[varies]) if varies.any() else ()
 
 
 def _mi_of(estimator: Estimator, rows: _Ready, columns: _Ready | None) -> np.ndarray:

@@ -4,11 +4,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from daskgrn.errors import InputError, first_and_last
 from daskgrn.execution.scratch import scratch_folder
-from daskgrn.expression import Expression
 from daskgrn.io.expression.store import MEMBERS, is_store, write_store
 from daskgrn.io.output import atomic_write, check_destination
 from daskgrn.options import PathLike
@@ -24,7 +21,7 @@ def convert_to_store(expression: Any, output: PathLike, reading: Reading) -> Non
     with scratch_folder(target.parent) as scratch:
         data, transform = reading.load(expression, scratch=scratch)
         with atomic_write(target) as draft:
-            write_store(data, draft, _exact_type(data), transform)
+            write_store(data, draft, transform)
             if target.exists():  # A folder cannot be renamed over one that holds files.
                 target.rename(scratch / "replaced")
     log.info(
@@ -47,11 +44,3 @@ def _replaceable(path: Path) -> bool:
         return not names or (ours and is_store(zarr.open_group(path, mode="r")))
     except (OSError, ValueError):
         return False
-
-
-def _exact_type(expression: Expression) -> type:
-    with np.errstate(over="ignore"):
-        narrow = all(
-            (values.astype(np.float32) == values).all() for values, _ in expression.slabs()
-        )
-    return np.float32 if narrow else np.float64

@@ -8,14 +8,11 @@ import numpy as np
 
 from daskgrn.errors import TooLittleData
 from daskgrn.estimators.scaling import unit_length
-from daskgrn.execution.lazy import task
-from daskgrn.execution.running import compute
-from daskgrn.execution.workers import check_visible
-from daskgrn.expression import Expression, InMemory, Step
-from daskgrn.io.expression.pieces import GENE_AXIS, compressed, join
+from daskgrn.expression import Expression, Step
 from daskgrn.preprocess.cleaning import drop_genes
 from daskgrn.preprocess.covariates import TIED_SHARE, Adjustment
 from daskgrn.preprocess.depth import EvenDepth
+from daskgrn.preprocess.drawing import computed_once
 from daskgrn.preprocess.kinds import DEEP_MEAN_COUNT, Kind, hidden_counts, kind_of, some_genes
 from daskgrn.preprocess.survey import Survey
 from daskgrn.preprocess.transforms import Scale, log1p, ranks
@@ -23,13 +20,12 @@ from daskgrn.preprocess.transforms import Scale, log1p, ranks
 log = logging.getLogger("daskgrn")
 
 MIN_GENES_FOR_DEPTH = 100  # In fewer, what the genes share is as likely to be biology.
-MIN_BULK_READS = 5  # In a bulk library, a gene with fewer is not seen: its edges are noise.
+MIN_BULK_READS = 5.0  # In a bulk library, a gene with fewer is not seen: its edges are noise.
 CLEAR_DEPTH = 1.5  # Times the variance that equal depths would show by chance.
 SMALLEST_TOP_COUNT = 20  # Whole numbers that stay below this, at even depth, are levels.
 UNEVEN_DETECTION = 0.1  # Cells differ more than this in how many genes they show; tissues less.
 MAX_CONTRARY_SHARE = 0.1  # Of the genes. By chance, 2.3% clearly go against any measure.
 MIN_LIFT = 0.5  # One read lifts a cell's logarithm well off zero, and a tissue's hardly at all.
-TASK_VALUES = 1 << 23
 MIN_TELLING_VALUES = 20  # Samples with fewer may be equal by chance.
 
 _NAMES = {"counts": "counts", "abundances": "abundances", "other": "single cells"}
@@ -92,9 +88,9 @@ def treated(expression: Expression, survey: Survey, seed: int, filtered: bool) -
     bulk = deep and kind == "counts" and genes >= MIN_GENES_FOR_DEPTH
     expression = reduce(Expression.then, steps.values(), expression)
     if bulk or _THINNED in steps or _MATCHED in steps:
-        expression, still_seen = _computed_once(
-            expression, bulk, keep=_THINNED in steps and not expression.source.location
-        )
+        kept = None if _THINNED not in steps else np.float32  # As they were drawn.
+        least = MIN_BULK_READS if bulk else -np.inf
+        expression, still_seen = computed_once(expression, "Evening depth", kept, least)
         seen = np.minimum(seen, still_seen)
     done = list(steps)
     if kind != "other" and (steps or top >= SMALLEST_TOP_COUNT):
@@ -103,38 +99,6 @@ def treated(expression: Expression, survey: Survey, seed: int, filtered: bool) -
         done.append("ranks within each gene" if deep else "log1p")
     expression = expression.noted(f"{name}: {', then '.join(done)}") if done else expression
     return without_rare_genes(expression, seen) if filtered else expression
-
-
-def _computed_once(expression: Expression, bulk: bool, keep: bool) -> tuple[Expression, np.ndarray]:
-    """With the samples that each gene is now seen in. Drawing is slow, so `keep` its counts."""
-    if location := expression.source.location:
-        check_visible(f"{location}/zarr.json", location)
-    size = max(1, TASK_VALUES // len(expression.samples))
-    tasks = [task(_seen_and_values, block, bulk, keep) for block in expression.blocks(size)]
-    results = compute(tasks, "Evening depth")
-    seen = np.concatenate([part for part, _ in results])
-    if keep:
-        pieces = [piece for _, block in results for piece in block]
-        results.clear()  # So that joining can free each piece.
-        source = InMemory(join(pieces, GENE_AXIS))
-        expression = replace(expression, source=source, steps=(), source_samples=None)
-    return expression, seen
-
-
-def _seen_and_values(block: Expression, bulk: bool, keep: bool) -> tuple[np.ndarray, list]:
-    seen, pieces = [], []
-    for values, _ in block.slabs():
-        seen.append(_seen(bulk, values))
-        if keep:
-            counts = values.astype(np.float32)  # As they were drawn.
-            pieces.append(counts if bulk else compressed(counts))
-    return np.concatenate(seen), pieces
-
-
-def _seen(bulk: bool, values: np.ndarray) -> np.ndarray:
-    above = values > values.min(1, keepdims=True)
-    above &= values >= MIN_BULK_READS if bulk else True
-    return np.minimum(above.sum(1), (values < values.max(1, keepdims=True)).sum(1))
 
 
 def _depth_steps(expression: Expression, survey: Survey, kind: Kind, seed: int) -> dict[str, Step]:

@@ -14,6 +14,8 @@ from daskgrn.errors import InputError, first_few
 from daskgrn.expression import Expression
 from daskgrn.io.samples import read_sample_table
 from daskgrn.io.text import word
+from daskgrn.preprocess.drawing import computed_once
+from daskgrn.preprocess.strata import MatchStrata
 from daskgrn.seeds import generator
 
 MAX_TERMS = 1000
@@ -31,10 +33,25 @@ _IDENTIFIER = re.compile(r"(\b|_)(?i:id|identifier|accession)$|[a-z]I[Dd]$")
 _CHOOSE = "To use only some columns, give the table as `sample_table` and them as `covariates`."
 
 
-def without_covariates(expression: Expression, table: pd.DataFrame, seed: int) -> Expression:
-    design, described = _design(table)
-    adjusted = expression.then(Adjustment.fit(design, seed))
-    return adjusted.noted(f"covariates removed: {', '.join(described)}")
+def without_covariates(
+    expression: Expression, table: pd.DataFrame, seed: int, by_levels: bool
+) -> Expression:
+    """With `by_levels`, genes with few distinct values may be treated in a quicker way."""
+    columns, described = _design(table)
+    labels, numbers = np.zeros(len(table), np.int64), np.empty((0, len(table)))
+    for column in columns:
+        if column.dtype.kind == "f":
+            numbers = np.vstack([numbers, column])
+        else:
+            labels = pd.factorize(labels * (column.max() + 1) + column)[0]
+    noted = expression.noted(f"covariates removed: {', '.join(described)}")
+    if by_levels and expression.has_few_levels and (step := MatchStrata.fit(labels, numbers, seed)):
+        if expression.source.location:  # In so many samples, no gene that varied becomes constant.
+            return replace(noted.then(step), all_vary=expression.all_vary)
+        matched, seen = computed_once(noted.then(step), "Removing covariates", float)
+        return replace(matched, all_vary=bool(seen.all()))
+    terms = [[c] if c.dtype.kind == "f" else c == np.arange(c.max() + 1)[:, None] for c in columns]
+    return noted.then(Adjustment.fit(np.vstack(terms, dtype=float), seed))
 
 
 def covariate_table(covariates: Any, expression: Expression) -> pd.DataFrame:
@@ -54,10 +71,9 @@ def covariate_table(covariates: Any, expression: Expression) -> pd.DataFrame:
     return pd.DataFrame({n: expression.column(n).array for n in names}, expression.samples)
 
 
-def _design(table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
-    """Terms × samples: a row for each numeric covariate, and one for each label."""
-    terms: list[Any] = []
-    described = []
+def _design(table: pd.DataFrame) -> tuple[list[np.ndarray], list[str]]:
+    """Each covariate as floats if it is a number, or else as its labels' codes; and in words."""
+    columns, described, terms = [], [], 0
     for name, column in table.items():
         if (blank := column.isna().to_numpy()).any():
             raise InputError(
@@ -70,15 +86,16 @@ def _design(table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
         few = len(labels) <= max(2, len(column) // SAMPLES_PER_LABEL)
         if as_number and (few or _LABELS.fullmatch(word(name))):
             as_number = bool((column % 1 != 0).any())
-        if len(terms) + (1 if as_number else len(labels)) > min(MAX_TERMS, 2 * len(column) // 3):
+        terms += 1 if as_number else len(labels)
+        if terms > min(MAX_TERMS, 2 * len(column) // 3):
             raise InputError(
                 f"With {name}, which has {len(labels):,} values, the covariates have more terms "
                 f"than two thirds of the samples or {MAX_TERMS:,}. "
                 f"Leave out names and stray text. {_CHOOSE}"
             )
-        terms += [column] if as_number else [codes == code for code in range(len(labels))]
+        columns.append(column.to_numpy(float) if as_number else codes)
         described.append(f"{name} (number)" if as_number else f"{name} ({len(labels)} labels)")
-    return np.array(terms, float), described
+    return columns, described
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,23 +8,27 @@ shallower one takes a count from the deeper ones, by how likely that count is to
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from daskgrn.entries import Entries
+from daskgrn.expression import EntryStep
 from daskgrn.kernels.hashing import uniform
 from daskgrn.kernels.jit import inline, kernel
-from daskgrn.seeds import stream_number
+from daskgrn.seeds import stream_numbers
 
 LARGE_COUNT = 5  # A gene whose median is lower has too many zeros and ties to be divided.
 HARMLESS_NOISE = 0.5  # What uneven noise may add to a pair's dependence, in standard errors.
 _NEARLY_NORMAL = 200  # Reads, from which a draw is not made exactly.
 _LOG_FACTORIALS = np.array([math.lgamma(n + 1) for n in range(1024)])
+_TALLIED = 256  # Smaller counts need no sorting.
 _REACH = 6  # Standard deviations, beyond which a count is too unlikely to be taken.
 
 
 @dataclass(frozen=True, eq=False)
-class EvenDepth:
+class EvenDepth(EntryStep):
     depths: np.ndarray  # Relative to the median.
     # Draws follow a sample's rank in depth, so that neither its name nor its place matters.
     ranks: np.ndarray
@@ -35,10 +39,18 @@ class EvenDepth:
         ranks = np.argsort(depths, kind="stable").argsort().astype(np.uint64)
         return cls(depths / np.quantile(depths, 0.5, method="lower"), ranks, seed)
 
-    def __call__(self, values: np.ndarray, names: np.ndarray) -> np.ndarray:
-        divided = self._can_be_divided(values)
-        streams = [stream_number(self.seed, "depth", name) >> 64 for name in names[~divided]]
-        return _evened(values, divided, self.depths, self.ranks, np.array(streams, np.uint64))
+    def on_entries(self, entries: Entries, names: np.ndarray) -> Entries:
+        divided = entries.width - np.diff(entries.starts) < entries.width**0.5 / 2
+        if divided.any():
+            divided[divided] = self._can_be_divided(entries.take(divided).dense())
+        streams = stream_numbers(self.seed, "depth", names[~divided])
+        values, samples, starts = _evened(entries, divided, self._samples, streams)
+        return Entries(values, samples, starts, entries.width)
+
+    @cached_property
+    def _samples(self) -> "_Samples":
+        shallow = np.flatnonzero(self.depths < 1).astype(np.uint32)
+        return _Samples(self.depths, self.ranks, shallow, self.ranks[shallow])
 
     def _can_be_divided(self, values: np.ndarray) -> np.ndarray:
         """Uneven noise correlates two genes' squares by about share² × var(ln depth) ÷ 2.
@@ -55,86 +67,135 @@ class EvenDepth:
         return large
 
 
+class _Samples(NamedTuple):
+    depths: np.ndarray
+    ranks: np.ndarray
+    shallow: np.ndarray
+    shallow_ranks: np.ndarray
+
+
 @kernel
 def _evened(
-    values: np.ndarray,
-    divided: np.ndarray,
-    depths: np.ndarray,
-    ranks: np.ndarray,
-    streams: np.ndarray,
-) -> np.ndarray:
-    deep, shallow = np.flatnonzero(depths >= 1), np.flatnonzero(depths < 1)
-    evened, thinned, drawn = np.zeros(values.shape, np.float32), np.empty(len(deep)), 0
-    missed = np.log1p(-depths[shallow])
-    for gene in range(len(values)):
-        counts, result = values[gene], evened[gene]
+    entries: Entries, divided: np.ndarray, about: _Samples, streams: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    depths, ranks, shallow, shallow_ranks = about
+    width, starts = entries.width, np.zeros(len(divided) + 1, np.int64)
+    results = np.empty(2 * len(entries.values) + width)
+    places, filled, drawn = np.empty(len(results), np.uint32), 0, 0
+    thinned, lifted = np.empty(width), np.empty(len(shallow) + 1, np.uint32)
+    marks, pending = np.empty(len(shallow), np.uint8), np.empty(len(shallow) + 1, np.uint64)
+    for gene in range(len(divided)):
+        span = slice(entries.starts[gene], entries.starts[gene + 1])
+        counts, samples = entries.values[span], entries.samples[span]
+        if filled + width > len(results):
+            results, places = np.concatenate((results, results)), np.concatenate((places, places))
         if divided[gene]:
-            result[:] = counts / depths
+            for entry, sample in enumerate(samples):
+                results[filled], places[filled] = np.float32(counts[entry] / depths[sample]), sample
+                filled += 1
+            starts[gene + 1] = filled
             continue
-        stream, drawn, found = streams[drawn], drawn + 1, 0
-        for sample in deep:
-            if counts[sample] > 0.5:
+        stream, drawn = streams[drawn], drawn + 1
+        for entry, sample in enumerate(samples):
+            thinned[entry] = 0
+            if depths[sample] >= 1 and counts[entry] > 0.5:
                 draw = uniform(stream, ranks[sample])
-                result[sample] = _binomial(draw, np.rint(counts[sample]), 1 / depths[sample])
-                thinned[found] = result[sample]
-                found += result[sample] > 0
-        levels, sizes = _levels(thinned[:found], len(deep) - found)
-        weights, zero_share = np.empty(len(levels)), sizes[0] / len(deep)
-        for at, sample in enumerate(shallow):
-            draw = uniform(stream, ranks[sample])
-            if counts[sample] > 0.5 or draw > zero_share:  # Else it stays 0, however shallow.
-                count, depth = np.rint(counts[sample]), depths[sample]
-                result[sample] = _deeper_count(
-                    draw, count, depth, missed[at], levels, sizes, weights
-                )
-    return evened
+                thinned[entry] = _binomial(draw, np.rint(counts[entry]), 1 / depths[sample])
+        levels, sizes = _levels(thinned[: len(samples)], width - len(shallow))
+        zero_share = sizes[0] / (width - len(shallow))
+        # A zero with a lower draw stays 0, however shallow its sample.
+        for at in range(len(shallow)):
+            marks[at] = uniform(stream, shallow_ranks[at]) > zero_share
+        found = 0
+        for at in range(len(shallow)):
+            lifted[np.uint64(found)] = shallow[at]
+            found += marks[at]
+        # The two lists are merged first and drawn for afterwards, so that no branch is a guess.
+        lifted[found], entry, other, first, waiting = width, 0, 0, filled, 0
+        while entry < len(samples) or other < found:
+            at_entry = np.uint64(min(entry, len(samples) - 1))
+            listed = samples[at_entry] if entry < len(samples) else np.uint32(width)
+            sample = min(listed, lifted[np.uint64(other)])
+            is_listed, is_lifted = listed == sample, lifted[np.uint64(other)] == sample
+            count, is_deep = np.rint(counts[at_entry]) * is_listed, depths[sample] >= 1
+            results[np.uint64(filled)] = thinned[at_entry] * is_deep + count * (not is_deep)
+            places[np.uint64(filled)], pending[np.uint64(waiting)] = sample, filled
+            waiting += (not is_deep) & ((count > 0) | is_lifted)
+            filled, entry, other = filled + 1, entry + is_listed, other + is_lifted
+        _deepen(results, places, pending[:waiting], about, stream, levels, sizes)
+        last, filled = filled, first
+        for at in range(first, last):
+            result = results[np.uint64(at)]
+            results[np.uint64(filled)], places[np.uint64(filled)] = (
+                np.float32(result),
+                places[np.uint64(at)],
+            )
+            filled += result > 0
+        starts[gene + 1] = filled
+    return results[:filled], places[:filled], starts
 
 
 @inline
-def _levels(positive: np.ndarray, zeros: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct counts from 0 up, and how many samples have each."""
-    levels, sizes, found = np.zeros(len(positive) + 1), np.zeros(len(positive) + 1), 0
-    sizes[0] = zeros
-    for count in np.sort(positive):
-        found += count > levels[found]
-        levels[found], sizes[found] = count, sizes[found] + 1
+def _levels(counts: np.ndarray, samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct counts from 0 up, and how many samples have each. Those not listed have 0."""
+    tally, large = np.zeros(_TALLIED + 1), 0
+    for count in counts:
+        tally[np.uint64(min(count, _TALLIED))] += 1
+        large += count >= _TALLIED
+    levels, sizes, found = np.zeros(_TALLIED + large), np.zeros(_TALLIED + large), 0
+    sizes[0] = samples - len(counts) + tally[0]
+    for level in range(1, _TALLIED):
+        if tally[level]:
+            found += 1
+            levels[found], sizes[found] = level, tally[level]
+    if large:
+        for count in np.sort(counts[counts >= _TALLIED]):
+            found += count > levels[found]
+            levels[found], sizes[found] = count, sizes[found] + 1
     return levels[: found + 1], sizes[: found + 1]
 
 
-@inline
-def _deeper_count(
-    draw: float,
-    count: float,
-    depth: float,
-    missed: float,
+@kernel
+def _deepen(
+    counts: np.ndarray,
+    samples: np.ndarray,
+    chosen: np.ndarray,
+    about: _Samples,
+    stream: np.uint64,
     levels: np.ndarray,
     sizes: np.ndarray,
-    weights: np.ndarray,
-) -> float:
-    """The quantile `draw` of the count at full depth, given `count` at this depth.
+) -> None:
+    """Replace the `chosen` counts by draws of the count at full depth, given theirs at their own.
 
-    `missed` is ln(1 − depth). The sample's own count, scaled up, is one more candidate, since there
-    may be none near it.
+    A sample's own count, scaled up, is one more candidate, since there may be none near it.
     """
-    own, reach = np.rint(count / depth), _REACH * (math.sqrt(count * (1 - depth)) + 1) / depth
-    first = last = np.searchsorted(levels, max(count, own - reach))
-    while last < len(levels) and levels[last] <= own + reach:
-        last += 1
-    own_ways, total = _log_ways(own, count), 1.0
-    for at in range(first, last):
-        ways = _log_ways(levels[at], count)
-        weights[at] = sizes[at] * math.exp(ways - own_ways + (levels[at] - own) * missed)
-        total += weights[at]
-    left, passed = draw * total, False
-    for at in range(first, last):
-        if levels[at] >= own and not passed:
-            left, passed = left - 1, True
-            if left <= 0:
-                return own
-        left -= weights[at]
-        if left <= 0:
-            return levels[at]
-    return own
+    depths, ranks, sums = about.depths, about.ranks, np.empty(len(levels))
+    for entry in chosen:
+        count, depth = counts[entry], depths[samples[entry]]
+        own, reach = np.rint(count / depth), _REACH * (math.sqrt(count * (1 - depth)) + 1) / depth
+        lowest = max(count, own - reach)
+        first = np.uint64(min(lowest, len(levels) - 1))  # Right, if no count below it is missing.
+        if levels[first] != lowest:
+            first = np.uint64(np.searchsorted(levels, lowest))
+        last, total, before = first, 0.0, 0.0
+        chance, level = 1.0, own  # A level's chance to thin to `count`, relative to that of `own`.
+        while last < len(levels) and levels[last] <= own + reach:
+            if levels[last] == level + 1:
+                chance *= (1 - depth) * (level + 1) / (level + 1 - count)
+            elif levels[last] == level - 1:
+                chance *= (level - count) / ((1 - depth) * level)
+            elif levels[last] != level:
+                ways = _log_ways(levels[last], count) - _log_ways(own, count)
+                chance = math.exp(ways + (levels[last] - own) * math.log1p(-depth))
+            level, total = levels[last], total + sizes[last] * chance
+            before = total if level < own else before
+            sums[last], last = total + (level >= own), last + np.uint64(1)
+        # In rising order, with `own` before a level that equals it.
+        left, found = uniform(stream, ranks[samples[entry]]) * (total + 1), first
+        for at in range(first, last):
+            found += np.uint64(sums[at] < left)
+        is_own = (found == last) | ((before < left) & (left <= before + 1))
+        counts[entry] = own if is_own else levels[found]
 
 
 @inline

@@ -1,11 +1,13 @@
 """What kind of values these are, and the counts that normalised values still hold."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from daskgrn.expression import Expression
+from daskgrn.entries import Entries
+from daskgrn.expression import EntryStep, Expression
 from daskgrn.preprocess.survey import Survey
 
 Kind = Literal["counts", "abundances", "other"]
@@ -35,7 +37,7 @@ def kind_of(survey: Survey) -> Kind:
 
 
 @dataclass(frozen=True, eq=False)
-class Unnormalise:
+class Unnormalise(EntryStep):
     """Back from log(1 + count ÷ size) to the count, or from count ÷ size without a base."""
 
     base: float | None
@@ -44,11 +46,13 @@ class Unnormalise:
     def linear(self, values: np.ndarray) -> np.ndarray:
         return values if self.base is None else np.expm1(values * np.log(self.base))
 
-    def __call__(self, values: np.ndarray, names: np.ndarray) -> np.ndarray:
-        counts, present = np.zeros(values.shape), np.flatnonzero(values != 0)
-        units = self.linear(self.smallest)[present % values.shape[1]]
-        counts.ravel()[present] = np.rint(self.linear(values.ravel()[present]) / units)
-        return counts
+    def on_entries(self, entries: Entries, names: np.ndarray) -> Entries:
+        values = np.rint(self.linear(entries.values) / self._units[entries.samples])
+        return entries._replace(values=values)
+
+    @cached_property
+    def _units(self) -> np.ndarray:
+        return self.linear(self.smallest)
 
 
 def some_genes(expression: Expression, survey: Survey) -> np.ndarray:

@@ -115,7 +115,7 @@ class Reading:
         elif self.transform != "auto":
             expression = transformed(expression, survey, self.transform)
         if table is not None:
-            expression = without_covariates(expression, table, self.seed)
+            expression = without_covariates(expression, table, self.seed, transform == "auto")
         return expression, transform
 
 

@@ -1,10 +1,11 @@
 """What one pass over the values shows. A pass over a large store is slow, so checks share it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from daskgrn.entries import Entries
 from daskgrn.expression import Expression
 from daskgrn.kernels.hashing import mix
 from daskgrn.kernels.jit import kernel
@@ -28,29 +29,28 @@ class Survey:
 
     @classmethod
     def of(cls, expression: Expression) -> Self:
-        samples, lowest, highest, seen = len(expression.samples), [], [], []
-        sums, digests = np.zeros((4, samples)), np.zeros(samples, np.uint64)
-        totals, smallest, detected, weighted = sums
-        smallest[:], tallies = np.inf, np.zeros(4, np.int64)
-        for values, _ in expression.slabs():
-            lowest.append(values.min(1))
-            highest.append(values.max(1))
-            seen.append(_tally(values, lowest[-1], highest[-1], sums, digests, tallies))
+        whole, of_genes = _Sums.empty(len(expression.samples)), []
+        for sums, *found in expression.by_block(_of_block):
+            for total, part in zip(whole[1:], sums[1:], strict=True):
+                total += part
+            np.minimum(whole.smallest, sums.smallest, out=whole.smallest)
+            of_genes.append(found)
+        smallest, totals, detected, weighted, digests, tallies = whole
         with np.errstate(all="ignore"):
             depths, noise = weighted / weighted.mean(), 1 / weighted.mean()
-        low, high = np.concatenate(lowest), np.concatenate(highest)
-        whole, steady = tallies[2:] / tallies[1::-1].clip(1)
+        low, high, seen = map(np.concatenate, zip(*of_genes, strict=True))
+        whole_share, steady = tallies[2:] / tallies[1::-1].clip(1)
         return cls(
             low,
             high,
-            np.concatenate(seen),
+            seen,
             totals,
             smallest,
             detected,
             depths,
             noise,
             digests,
-            whole,
+            whole_share,
             steady,
         )
 
@@ -60,50 +60,81 @@ class Survey:
         return ~(np.isfinite(self.lowest) & np.isfinite(self.highest))
 
 
-@kernel
-def _tally(
-    values: np.ndarray,
-    lowest: np.ndarray,
-    highest: np.ndarray,
-    sums: np.ndarray,
-    digests: np.ndarray,
-    tallies: np.ndarray,
-) -> np.ndarray:
-    """Add a slab to the samples' sums, and to the tallies.
+class _Sums(NamedTuple):
+    """Over some genes: for each sample, and then the tallies.
 
     These count the genes that vary, their non-zeros, the whole numbers and the steady genes.
+    """
+
+    smallest: np.ndarray
+    totals: np.ndarray
+    detected: np.ndarray
+    weighted: np.ndarray
+    digests: np.ndarray
+    tallies: np.ndarray
+
+    @classmethod
+    def empty(cls, samples: int) -> Self:
+        zeros = (np.zeros(samples, kind) for kind in (float, float, float, np.uint64))
+        return cls._make([np.full(samples, np.inf), *zeros, np.zeros(4, np.int64)])
+
+
+def _of_block(block: Expression) -> tuple[Any, ...]:
+    """Its sums, and each gene's `lowest`, `highest` and `seen`."""
+    sums, found = _Sums.empty(len(block.samples)), []
+    for entries, names in block.entries():
+        salts = np.fromiter(map(hash, names), np.int64, len(names)).view(np.uint64)  # Never kept.
+        extremes = entries.extremes()
+        found.append((*extremes, _tally(entries, *extremes, salts, sums)))
+    return sums, *map(np.concatenate, zip(*found, strict=True))
+
+
+@kernel
+def _tally(
+    entries: Entries, lowest: np.ndarray, highest: np.ndarray, salts: np.ndarray, sums: _Sums
+) -> np.ndarray:
+    """Add these genes to the sums, and give the samples that each is seen in.
+
     A sample's depth is its total with each gene weighted by mean ÷ variance. That is the plain
     total for shallow counts and a mean ratio for deep ones, so no abundant or variable gene rules.
     """
-    totals, smallest, detected, weighted = sums[0], sums[1], sums[2], sums[3]
-    samples, seen = values.shape[1], np.zeros(len(values), np.int64)
-    present = np.empty(samples + 1, np.uint32)
-    for index, gene in enumerate(values):
-        low, high, bits = lowest[index], highest[index], gene.view(np.uint64)
+    smallest, totals, detected, weighted, digests, tallies = sums
+    seen, zeros_detected = np.zeros(len(lowest), np.int64), 0
+    for gene in range(len(lowest)):
+        low, high, span = (
+            lowest[gene],
+            highest[gene],
+            slice(entries.starts[gene], entries.starts[gene + 1]),
+        )
         if not low < high:
             continue
-        count = above = below = whole = 0
-        for sample in range(samples):
-            present[np.uint64(count)] = sample
-            count += gene[sample] != 0
-        for sample in range(samples):
-            above += gene[sample] > low
-            below += gene[sample] < high
-            detected[sample] += gene[sample] > low
-        salt, total, squares = mix(np.uint64(tallies[0] + 1)), 0.0, 0.0
-        for sample in present[:count]:
-            value = gene[sample]
+        values, samples = entries.values[span], entries.samples[span]
+        unlisted, bits, salt = entries.width - len(values), values.view(np.uint64), mix(salts[gene])
+        above, below, count, whole = unlisted * (low < 0), unlisted * (high > 0), 0, 0
+        for value in values:
+            above, below, count = (
+                above + (value > low),
+                below + (value < high),
+                count + (value != 0),
+            )
+            whole += (value == np.floor(value)) & (value != 0)
+        total = squares = 0.0
+        for entry, sample in enumerate(samples):
+            value = values[entry]
             total, squares = total + value, squares + value * value
-            whole += value == np.floor(value)
             totals[sample] += value
+            detected[sample] += np.int64(value > low) - np.int64(low < 0)
             smallest[sample] = min(smallest[sample], value if value > 0 else np.inf)
-            digests[sample] += mix(bits[sample] ^ salt)
+            digests[sample] += mix(bits[entry] ^ salt) * np.uint64(value != 0)
         # Counts vary at least as Poisson's do. In a few samples some vary less, by chance.
-        steadiness = total / max(squares - total * total / samples, 0.0)
+        steadiness = total / max(squares - total * total / entries.width, 0.0)
         weight = min(steadiness, 1.0)
-        for sample in present[:count]:
-            weighted[sample] += weight * gene[sample]
-        tallies[3] += steadiness > 2
-        seen[index] = min(above, below)
+        for entry, sample in enumerate(samples):
+            weighted[sample] += weight * values[entry]
+        seen[gene], zeros_detected = min(above, below), zeros_detected + (low < 0)
         tallies[0], tallies[1], tallies[2] = tallies[0] + 1, tallies[1] + count, tallies[2] + whole
+        tallies[3] += steadiness > 2
+    if zeros_detected:
+        for sample in range(entries.width):
+            detected[sample] += zeros_detected
     return seen

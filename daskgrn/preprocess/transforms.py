@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from daskgrn.entries import Entries
 from daskgrn.errors import InputError
 from daskgrn.estimators.ranks import mean_ranks
-from daskgrn.expression import Expression, is_constant
+from daskgrn.expression import EntryStep, Expression, is_constant
 from daskgrn.preprocess.survey import Survey
 
 _DESCRIPTIONS = {
@@ -44,8 +45,12 @@ class Scale:
         return np.where(is_constant(values)[:, None], values, values * self.factors)
 
 
-def log1p(values: np.ndarray, names: np.ndarray) -> np.ndarray:
-    return np.log1p(values)
+class _Log1p(EntryStep):
+    def on_entries(self, entries: Entries, names: np.ndarray) -> Entries:
+        return entries._replace(values=np.log1p(entries.values))
+
+
+log1p = _Log1p()
 
 
 def ranks(values: np.ndarray, names: np.ndarray) -> np.ndarray:

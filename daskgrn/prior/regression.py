@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from daskgrn.execution.lazy import shared, task
 from daskgrn.pairs.matrix import PairMatrix, PerColumn, PerRow
-from daskgrn.seeds import stream_number
+from daskgrn.seeds import stream_numbers
 
 SHARPNESS = 3  # The kernel is exp(SHARPNESS × (cosine − 1)).
 MIN_OTHERS, MAX_OTHERS = 512, 2048
@@ -32,7 +32,7 @@ class Examples:
 
     @classmethod
     def drawn(cls, weights: csr_array, names: np.ndarray, seed: int) -> Self:
-        order = np.argsort([stream_number(seed, "examples", name) >> 65 for name in names])
+        order = np.argsort(stream_numbers(seed, "examples", names))
         counts = (np.bincount(weights.indices, minlength=len(names)) > 0).astype(float)
         others = order[counts[order] == 0]
         chosen = others[: int(np.clip(counts.sum(), MIN_OTHERS, MAX_OTHERS))]

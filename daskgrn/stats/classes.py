@@ -1,6 +1,7 @@
 """Sort genes into classes whose shuffled MI behaves alike."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -83,7 +84,8 @@ def classify(
     The mean MI of two shuffled genes is close to the product of their biases. What is left
     depends on their outliers and ties, which decide the classes together with the bias.
     """
-    tasks = [task(Expression.per_gene, block, _shapes) for block in expression.blocks(512)]
+    measure = _shapes_by_levels if expression.has_few_levels else _shapes
+    tasks = [task(measure, block) for block in expression.blocks(512)]
     shapes = np.concatenate(compute(tasks, "Sorting genes by kind"))
     varying = np.flatnonzero(np.isfinite(shapes[:, 0]))
     genes = varying[np.lexsort((expression.genes[varying].astype(str), shapes[varying, 0]))]
@@ -99,13 +101,30 @@ def classify(
     return _split(genes, features, count), bias, untied
 
 
-def _shapes(values: np.ndarray) -> np.ndarray:
+def _shapes(block: Expression) -> np.ndarray:
     """For each gene, the logarithms of its kurtosis and of its share of values off the median."""
-    ordered = np.sort(values, axis=1)
-    with np.errstate(invalid="ignore", divide="ignore"):  # A constant gene gets NaN.
+
+    def of_slab(values: np.ndarray) -> np.ndarray:
+        ordered = np.sort(values, axis=1)
         kurtosis = np.square(np.square(unit_length(ordered))).sum(1) * values.shape[1]
-        spread = (ordered != ordered[:, [values.shape[1] // 2]]).mean(1)
-        return np.log(np.column_stack([kurtosis, spread]))
+        return np.column_stack([kurtosis, (ordered != ordered[:, [values.shape[1] // 2]]).mean(1)])
+
+    with np.errstate(invalid="ignore", divide="ignore"):  # A constant gene gets NaN.
+        return np.log(block.per_gene(of_slab))
+
+
+def _shapes_by_levels(block: Expression) -> np.ndarray:
+    found = []
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for entries, _ in block.entries():
+            levels = entries.levels()
+            for start, stop in pairwise(levels.starts):
+                values, shares = levels.values[start:stop], levels.sizes[start:stop] / entries.width
+                squares = np.square((values - (values * shares).sum()) / (values[-1] - values[0]))
+                median = levels.sizes[start:stop].cumsum().searchsorted(entries.width // 2, "right")
+                kurtosis = (squares**2 * shares).sum() / (squares * shares).sum() ** 2
+                found.append((kurtosis, 1 - shares[median]))
+        return np.log(found)
 
 
 def _column_means(band: np.ndarray) -> np.ndarray:

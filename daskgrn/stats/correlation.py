@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from daskgrn.entries import offsets
 from daskgrn.errors import InputError, first_few
-from daskgrn.estimators.base import offsets
 from daskgrn.estimators.ranks import tie_spans
-from daskgrn.execution.lazy import task
+from daskgrn.execution.lazy import task, view
 from daskgrn.execution.resources import cores, memory
 from daskgrn.execution.running import compute
 from daskgrn.expression import Expression
@@ -39,15 +39,16 @@ def correlations(
     expression, result = expression.without_table(), np.zeros(len(edges), np.float32)
     later = later.without_table() if later else expression
     samples, distinct = len(expression.samples), np.flatnonzero(np.bincount(regulators))
+    ranks_of = _ranks_by_levels if expression.has_few_levels else _ranks_of
     held = max(1, int(memory() / 8 / (16 * samples * density(expression))))
 
     def blocks(genes: np.ndarray) -> list[np.ndarray]:
-        count = max(2 * cores(), len(genes) * samples // TASK_VALUES)
+        count = max(2 * cores(), min(len(genes) * samples // TASK_VALUES, len(genes) // 128))
         return np.array_split(genes, min(count, len(genes)))
 
     for start in range(0, len(distinct), held):
         group = distinct[start : start + held]
-        parts = [task(_ranks_of, expression.select(genes=block)) for block in blocks(group)]
+        parts = [task(ranks_of, expression.select(genes=block)) for block in blocks(group)]
         ranked = task(_joined, parts)
         rows = np.flatnonzero((regulators >= group[0]) & (regulators <= group[-1]))
         rows = rows[np.argsort(targets[rows], kind="stable")]
@@ -55,7 +56,9 @@ def correlations(
         for block in blocks(np.flatnonzero(np.bincount(ordered))):
             own = rows[slice(*ordered.searchsorted([block[0], block[-1] + 1]))]
             pairs = group.searchsorted(regulators[own]), block.searchsorted(targets[own])
-            tasks.append(task(_of_pairs, ranked, later.select(genes=block), *pairs))
+            tasks.append(
+                task(_of_pairs, ranked, view(ranks_of, later.select(genes=block)), samples, *pairs)
+            )
         result[rows] = np.concatenate(compute(tasks, "Signs"))
     return result
 
@@ -82,6 +85,20 @@ def _ranks_of(block: Expression) -> _Ranks:
         parts.append(
             _Ranks(lengths, samples, *_ranked(*tie_spans(packed), lengths, values.shape[1]))
         )
+    return _joined(parts)
+
+
+def _ranks_by_levels(block: Expression) -> _Ranks:
+    parts = []
+    for entries, _ in block.entries():
+        levels = entries.levels()
+        firsts, sizes = levels.starts[:-1], levels.sizes
+        smaller = (sizes.cumsum() - sizes) % entries.width
+        ranks = 2 * smaller + sizes - sizes[firsts].repeat(levels.counts)
+        totals, squares = (np.add.reduceat(sizes * (1.0 * ranks) ** n, firsts) for n in (1, 2))
+        listed, means = ranks.astype(np.int32).repeat(sizes * (ranks > 0)), totals / entries.width
+        lengths = np.diff(levels.first_member)
+        parts.append(_Ranks(lengths, levels.members, listed, means, squares - totals * means))
     return _joined(parts)
 
 
@@ -119,9 +136,10 @@ def _ranked(
     return ranks, means, scatters
 
 
-def _of_pairs(rows: _Ranks, block: Expression, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """For the pairs of the genes `first` among `rows` and `second`, which is sorted, in `block`."""
-    columns, samples = _ranks_of(block), len(block.samples)
+def _of_pairs(
+    rows: _Ranks, columns: _Ranks, samples: int, first: np.ndarray, second: np.ndarray
+) -> np.ndarray:
+    """For the genes `first` among `rows` and `second`, which is sorted, among `columns`."""
     runs = [(offsets(side.lengths), side.samples, side.ranks) for side in (rows, columns)]
     products = _products(*runs, first, second, samples)
     products -= samples * rows.means[first] * columns.means[second]

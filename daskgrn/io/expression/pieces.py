@@ -6,6 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from daskgrn.entries import offsets
+from daskgrn.errors import RunError
+from daskgrn.kernels.jit import kernel
+
 GENE_AXIS, SAMPLE_AXIS = 0, 1
 
 
@@ -19,7 +23,8 @@ def compressed(values: Any) -> Any:
         data, indices = values.ravel()[present], present % values.shape[1]
     else:
         values = values.tocsr()
-        values.sum_duplicates()
+        if not values.has_canonical_format:
+            (values := values.copy()).sum_duplicates()  # Its arrays may be the user's.
         data, indices, starts = values.data, values.indices, values.indptr
     kind = _index_type(len(data))
     parts = (data, indices.astype(kind, copy=False), starts.astype(kind, copy=False))
@@ -58,17 +63,36 @@ def _join_sparse(pieces: list[Any], axis: int, shape: list[int], dtype: np.dtype
     kind = _index_type(totals.sum())
     starts: np.ndarray = np.concatenate([[0], totals.cumsum()]).astype(kind)
     data, indices = np.empty(starts[-1], dtype), np.empty(starts[-1], kind)
-    ends, offset = starts[1:].copy(), shape[axis]
+    ends, offset = starts[1:].astype(np.int64), shape[axis]
     while pieces:
         piece, length = pieces.pop(), lengths.pop()
         offset -= piece.shape[axis]
         if axis == GENE_AXIS:
             places = slice(starts[offset], starts[offset] + piece.nnz)
+            data[places], indices[places] = piece.data, piece.indices
         else:
             ends -= length
-            places = np.repeat(ends - piece.indptr[:-1], length) + np.arange(piece.nnz)
-        data[places], indices[places] = piece.data, piece.indices + axis * offset
+            own = piece.data.astype(dtype, copy=False), piece.indices.astype(kind, copy=False)
+            _place(data, indices, ends, *own, piece.indptr.astype(np.int64), offset)
     return csr_array((data, indices, starts), shape=tuple(shape))
+
+
+@kernel
+def _place(
+    data: np.ndarray,
+    indices: np.ndarray,
+    firsts: np.ndarray,
+    own_data: np.ndarray,
+    own_indices: np.ndarray,
+    own_starts: np.ndarray,
+    offset: int,
+) -> None:
+    """Copy each gene's run of a piece to its place in the whole."""
+    for gene, first in enumerate(firsts):
+        start = own_starts[gene]
+        for entry in range(own_starts[gene + 1] - start):
+            data[np.uint64(first + entry)] = own_data[np.uint64(start + entry)]
+            indices[np.uint64(first + entry)] = own_indices[np.uint64(start + entry)] + offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,29 +112,47 @@ class SpilledPiece:
                 file.write(np.ascontiguousarray(part).data)
         return cls(path, piece.shape, piece.dtype, None if dense else piece.indptr)
 
-    def rows(self, start: int, stop: int) -> Any:
-        width, itemsize = self.shape[1], self.dtype.itemsize
-        if self.starts is None:
-            count, offset = (stop - start) * width, start * width * itemsize
-            return np.fromfile(self.path, self.dtype, count, offset=offset).reshape(-1, width)
+    def rows(self, genes: np.ndarray) -> Any:
         from scipy.sparse import csr_array
 
-        first, last, total = (int(self.starts[at]) for at in (start, stop, -1))
-        data = np.fromfile(self.path, self.dtype, last - first, offset=first * itemsize)
-        indices = np.fromfile(
-            self.path, np.int32, last - first, offset=total * itemsize + 4 * first
-        )
-        starts = self.starts[start : stop + 1] - first
-        return csr_array((data, indices, starts), shape=(stop - start, width))
+        if self.starts is None:
+            places = np.arange(self.shape[0] + 1) * self.shape[1]
+            return self._read(genes, places, self.dtype, 0).reshape(len(genes), self.shape[1])
+        data = self._read(genes, self.starts, self.dtype, 0)
+        skipped = int(self.starts[-1]) * self.dtype.itemsize
+        indices = self._read(genes, self.starts, np.dtype(np.int32), skipped)
+        starts: np.ndarray = offsets(np.diff(self.starts)[genes]).astype(_index_type(len(data)))
+        return csr_array((data, indices, starts), shape=(len(genes), self.shape[1]))
+
+    def _read(
+        self, genes: np.ndarray, starts: np.ndarray, dtype: np.dtype, skip: int
+    ) -> np.ndarray:
+        found, filled = np.empty(np.diff(starts)[genes].sum(), dtype), 0
+        with self.path.open("rb") as file:
+            for run in filter(len, runs_of(genes)):
+                first, stop = int(starts[run[0]]), int(starts[run[-1] + 1])
+                file.seek(skip + first * dtype.itemsize)
+                filled += (
+                    file.readinto(found[filled : filled + stop - first].data) // dtype.itemsize
+                )
+        if filled < len(found):
+            raise RunError(f"The scratch file {self.path} was cut short.")
+        return found
+
+
+def runs_of(genes: np.ndarray) -> list[np.ndarray]:
+    """Divided wherever the next is not the following one."""
+    return np.split(genes, np.flatnonzero(np.diff(genes) != 1) + 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Spilled:
-    """A source in scratch files, which lets a conversion turn a matrix larger than memory."""
+    """A source in scratch files, which lets a matrix larger than memory be turned."""
 
     pieces: list[SpilledPiece]
     axis: int
     genes: np.ndarray
+    owner: object = None  # The files last as long as this does.
 
     @property
     def location(self) -> str:
@@ -120,15 +162,10 @@ class Spilled:
         return replace(self, genes=self.genes[genes])
 
     def load(self) -> Any:
-        runs = np.split(self.genes, np.flatnonzero(np.diff(self.genes) != 1) + 1)
-        return join([self._run(int(run[0]), int(run[-1]) + 1) for run in runs], GENE_AXIS)
-
-    def _run(self, start: int, stop: int) -> Any:
         if self.axis == SAMPLE_AXIS:
-            return join([piece.rows(start, stop) for piece in self.pieces], SAMPLE_AXIS)
-        parts = []
-        for piece in self.pieces:
-            if start < piece.shape[0] and stop > 0:
-                parts.append(piece.rows(max(start, 0), min(stop, piece.shape[0])))
-            start, stop = start - piece.shape[0], stop - piece.shape[0]
-        return join(parts, GENE_AXIS)
+            return join([piece.rows(self.genes) for piece in self.pieces], SAMPLE_AXIS)
+        starts = offsets(np.array([piece.shape[0] for piece in self.pieces]))
+        owners = starts.searchsorted(self.genes, "right") - 1
+        runs = np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1)
+        parts = [(owners[run[0]], self.genes[run]) for run in runs]
+        return join([self.pieces[at].rows(genes - starts[at]) for at, genes in parts], GENE_AXIS)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from daskgrn.entries import rows_of
 from daskgrn.errors import InputError, first_few
 from daskgrn.io.expression.orientation import Orientation
 from daskgrn.io.files import parsing
@@ -110,7 +111,7 @@ def sliced(
     def blocks() -> Iterator[Block]:
         for start, stop in pairwise([*starts, len(row_names)]):
             with parsing():
-                part = array[start:stop]
+                part = rows_of(array, slice(start, stop))
             part = part.compute() if hasattr(part, "compute") else part
             yield Block(row_names[start:stop], _numeric(part))
 
