@@ -1,0 +1,1 @@
+"""Estimators as matrix products in the Python array API, for a GPU."""
