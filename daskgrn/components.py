@@ -57,6 +57,14 @@ def name_of(kind: type) -> str:
     return vars(kind).get("name", kind.__qualname__)
 
 
+def name_and_settings(component: Any) -> tuple[str, dict[str, Any]]:
+    """As stores and summaries record it. An estimator on a device is its own, with `device`."""
+    if hasattr(component, "wrapped") and hasattr(component, "device"):
+        name, settings = name_and_settings(component.wrapped)
+        return name, settings | {"device": component.device}
+    return name_of(type(component)), settings_of(component)
+
+
 def settings_of(component: object) -> dict[str, Any]:
     """Its options, which with its name decide its results."""
     if is_dataclass(component):

@@ -45,6 +45,7 @@ def infer(
     citest: int = 0,
     given: options.Given | None = None,
     seed: int = options.SEED,
+    device: options.Device = options.DEVICE,
     store: PathLike | None = None,
     format: options.EdgeFormat | None = None,
     output: PathLike | None = None,
@@ -70,7 +71,7 @@ def infer(
         As in `read_expression`.
     regulators, estimator, bins, binning, order, k, grid, background, covariates, seed, store
         As in `mutual_information`.
-    time, series
+    time, series, device
         As in `mutual_information`.
     method, eps, tau, threshold, top, per_regulator, undirected
         As in `network`.
@@ -130,6 +131,7 @@ def mutual_information(
     time: str | None = None,
     series: str | None = None,
     seed: int = options.SEED,
+    device: options.Device = options.DEVICE,
     store: PathLike | None = None,
     output: PathLike | None = None,
     genes_in: options.Orientation | None = None,
@@ -174,6 +176,8 @@ def mutual_information(
         With `time`, the column that says which course a sample belongs to.
     seed
         The seed of every random choice.
+    device
+        Where MI is computed. cuda is an NVIDIA GPU, for all estimators but kde, knn and adaptive.
     store
         A folder or URL that keeps finished work, to resume from.
     output

@@ -119,7 +119,7 @@ class Store:
         elif any(header.get(key, identity[key]) != identity[key] for key in _DATA):
             found = "from other expression data"
         elif header["settings"] != identity["settings"]:
-            old, new = header["settings"], identity["settings"]
+            old, new = ({"device": "cpu"} | run["settings"] for run in (header, identity))
             changed = (name for name in old | new if old.get(name) != new.get(name))
             found = "with other settings: " + "; ".join(
                 f"{name} {old.get(name)}, not {new.get(name)}" for name in changed

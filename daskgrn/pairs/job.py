@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from daskgrn.components import name_of, settings_of
+from daskgrn.components import name_and_settings
 from daskgrn.errors import InputError
 from daskgrn.estimators.base import Estimator
 from daskgrn.execution.store import DIMENSIONS, Store, StoredMatrix
@@ -53,7 +53,8 @@ class MiJob:
         return replace(pair_tiles(rows, self.later, self.estimator, shape), lagged=True)
 
     def settings(self) -> dict[str, Any]:
-        return {"estimator": name_of(type(self.estimator)), **settings_of(self.estimator)}
+        name, settings = name_and_settings(self.estimator)
+        return {"estimator": name, **settings}
 
     def workspace(self, store: PathLike | None) -> AbstractContextManager[Workspace]:
         def identity() -> dict[str, Any]:

@@ -80,6 +80,8 @@ class Groups:
     def pages(self, store: PathLike | None) -> Generator[pd.DataFrame, None, None]:
         """Group by group, each with the column `group`."""
         labels = {"groups": checksum_of_object(self.members, ())}
+        if device := about_component(self.inference.estimator).get("device"):
+            labels["device"] = device
         with open_workspace(
             store, lambda: self.opened.expression.identity("groups", labels)
         ) as root:

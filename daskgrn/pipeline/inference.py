@@ -21,6 +21,7 @@ from daskgrn.methods.background import target_background
 from daskgrn.methods.base import Context
 from daskgrn.options import SEED, Preset, from_keywords
 from daskgrn.pipeline import saved_mi
+from daskgrn.pipeline.devices import on_device
 from daskgrn.pipeline.edge_output import EdgeOutput, with_top_resolved
 from daskgrn.pipeline.groups import Groups
 from daskgrn.pipeline.network_job import Inference, load_job
@@ -59,7 +60,7 @@ def mutual_information(keywords: Keywords) -> Any:
         store, table = table, None
     elif table is not None:
         check_output(table, input_files(keywords))
-    job = load_job(keywords, estimator)
+    job = load_job(keywords, on_device(estimator, keywords["device"]))
     if store is not None or table is not None:
         with with_advice_on_old_stores(store, keywords), job.workspace(store) as workspace:
             mi = job.matrix(workspace)
@@ -82,7 +83,8 @@ def infer(keywords: Keywords, new_report: ReportMaker) -> Any:
         check_choice("preset", keywords["preset"], Preset)
         keywords = {**keywords, **paper_preset(keywords)}
     estimator = make("estimator", keywords["estimator"], keywords)
-    inference = Inference.of(keywords, estimator, scoring)
+    placed = on_device(estimator, keywords["device"])
+    inference = Inference.of(keywords, placed, scoring)
     (wanted := inference.wanted).check(input_files(keywords))
     with Recording("infer", keywords, input_files(keywords), new_report) as run:
         reading = reading_of(keywords)
@@ -102,7 +104,7 @@ def infer(keywords: Keywords, new_report: ReportMaker) -> Any:
             files = _checked_files(groups, keywords)
             with closing(groups.pages(keywords["store"])) as pages:
                 edges, count = wanted.deliver(run.passing(pages), None, files)
-            sections = {"estimator": about_component(estimator), "method": about_component(method)}
+            sections = {"estimator": about_component(placed), "method": about_component(method)}
             sections["groups"] = groups.section | {"files": files}
         run.finish(edges, {"estimator": estimator, "method": method}, sections)
     if not count:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from daskgrn.components import Kind, make, name_of, settings_of
+from daskgrn.components import Kind, make, name_and_settings, name_of, settings_of
 from daskgrn.errors import InputError, RunError
 from daskgrn.io.checksums import checksum_of_object, checksum_of_path
 from daskgrn.version import __version__
@@ -101,7 +101,8 @@ def _words(options: Keywords) -> Collection[str]:
 
 
 def about_component(component: object) -> dict[str, Any]:
-    return plain({"name": name_of(type(component)), **settings_of(component)})
+    name, settings = name_and_settings(component)
+    return plain({"name": name, **settings})
 
 
 def resolved(keywords: Keywords, components: Mapping[Kind, Any]) -> dict[str, Any]:
