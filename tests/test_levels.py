@@ -28,7 +28,7 @@ def cells(samples=1500, genes=120, seed=0, batches=None):
     rates = rng.lognormal(-3, 1, genes) * rng.lognormal(0, 0.4, (samples, 1))
     if batches is None:
         return rng.poisson(rates * rng.lognormal(0, 1.2, (samples, 6))[:, np.arange(genes) % 6])
-    return rng.poisson(rates * np.exp(batches @ rng.normal(0, 0.5, (batches.shape[1], genes))))
+    return rng.poisson(3 * rates * np.exp(batches @ rng.normal(0, 0.5, (batches.shape[1], genes))))
 
 
 COUNTS = cells()
@@ -183,7 +183,8 @@ def test_a_sparse_store_holds_its_source_or_says_that_it_is_damaged(monkeypatch,
     np.testing.assert_array_equal(load_expression(path, transform="none").dense(), COUNTS.T)
 
 
-def test_signs_and_profiles_are_the_plain_correlations():
+def test_signs_and_profiles_are_the_plain_correlations(monkeypatch):
+    monkeypatch.setattr(profiles, "SPARSE_DENSITY", 1)
     expression = load_expression(SPARSE)
     values, edges = expression.dense(), grn.infer(SPARSE, top=500)
     ends = (pd.Index(expression.genes).get_indexer(edges[end]) for end in ("regulator", "target"))

@@ -42,7 +42,7 @@ class BSpline:
         if self.order == 1:
             return MaximumLikelihood(self.bins).prepare(values, names)
         bins = np.maximum(bin_counts(values, self.bins), self.order)
-        return bins, *locate(values, bins, _pieces(self.order))
+        return bins, *locate(values, bins, polynomial_pieces(self.order))
 
     def tile(self, rows: Prepared, columns: Prepared, samples: int, upper: bool) -> np.ndarray:
         if self.order == 1:
@@ -58,14 +58,14 @@ class BSpline:
         for fill, chosen in ((dense_tile, ~sparse), (sparse_tile, sparse)):
             if chosen.any():
                 order = by_bins[chosen[by_bins]]
-                fill(mi, *genes, order, _pieces(self.order), degrees, samples, upper)
+                fill(mi, *genes, order, polynomial_pieces(self.order), degrees, samples, upper)
         return mi
 
     def by_levels(self, samples: int) -> BSplineOfLevels | None:
         if self.order == 1 or self.bins in ("freedman-diaconis", "bayesian-blocks"):
             return None
         bins = max(self.order, typical_bins(self.bins, samples))
-        return BSplineOfLevels(self, bins, _pieces(self.order))
+        return BSplineOfLevels(self, bins, polynomial_pieces(self.order))
 
     def _indexed(self, genes: Prepared, samples: int) -> Genes:
         bins, _, margins, segment_sizes, places, positions = genes
@@ -87,7 +87,7 @@ class BSpline:
 
 
 @cache
-def _pieces(order: int) -> np.ndarray:
+def polynomial_pieces(order: int) -> np.ndarray:
     """The weights within a knot interval, as polynomials in the distance from its middle.
 
     Indexed by intervals to the left, intervals to the right (both at most order − 1), which of

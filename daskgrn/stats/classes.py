@@ -5,11 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from daskgrn.entries import Entries
 from daskgrn.estimators.base import Estimator
 from daskgrn.estimators.scaling import unit_length
 from daskgrn.execution.lazy import task
 from daskgrn.execution.running import compute
-from daskgrn.expression import Expression
+from daskgrn.expression import EntryStep, Expression
 from daskgrn.pairs.tiles import pair_tiles
 from daskgrn.preprocess.covariates import Adjustment
 from daskgrn.seeds import generator
@@ -57,18 +58,31 @@ class _Rotate:
         return rotated
 
 
+@dataclass(frozen=True, eq=False)
+class _UnderOwnNames(EntryStep):
+    """A step that draws by name gives a renamed copy the values of the gene itself."""
+
+    step: EntryStep
+    own: dict[str, str]
+
+    def on_entries(self, entries: Entries, names: np.ndarray) -> Entries:
+        return self.step.on_entries(entries, np.array([self.own[name] for name in names], object))
+
+
 def shuffled(expression: Expression, genes: np.ndarray, seed: int, purpose: str) -> Expression:
     """Independently shuffled copies of these genes, under names that no real gene has."""
     names = np.array([f"\0shuffled {purpose} {i}" for i in range(len(genes))], object)
+    own = dict(zip(names, expression.genes[genes], strict=True))
+    steps = tuple(
+        _UnderOwnNames(s, own) if isinstance(s, EntryStep) else s for s in expression.steps
+    )
+    copies = replace(expression.select(genes=genes), genes=names, steps=steps)
     if expression.courses is not None:
-        copies = replace(expression.select(genes=genes), genes=names)
         return copies.then(_Rotate(seed, expression.courses))
-    steps = expression.steps
     adjustments = tuple(step for step in steps if isinstance(step, Adjustment))
     # A subsample is taken afterwards, since an adjustment was fitted to all the samples.
     at = steps.index(adjustments[-1]) + 1 if adjustments else len(steps)
-    steps = (*steps[:at], _Shuffle(seed, adjustments), *steps[at:])
-    return replace(expression.select(genes=genes), genes=names, steps=steps)
+    return replace(copies, steps=(*steps[:at], _Shuffle(seed, adjustments), *steps[at:]))
 
 
 def evenly(items: np.ndarray, count: int) -> np.ndarray:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from daskgrn.estimators.base import Estimator, Prepared, offsets
+from daskgrn.entries import offsets
+from daskgrn.estimators.base import Estimator, Prepared
 from daskgrn.estimators.device.backend import Array, Backend, opened
 from daskgrn.estimators.device.forms import Form, form_of
 

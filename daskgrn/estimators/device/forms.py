@@ -11,7 +11,7 @@ import numpy as np
 from daskgrn.components import name_of
 from daskgrn.errors import InputError
 from daskgrn.estimators.binning import assign_bins, bin_counts, typical_bins
-from daskgrn.estimators.bspline import BSpline, _pieces
+from daskgrn.estimators.bspline import BSpline, polynomial_pieces
 from daskgrn.estimators.correlation import HIGHEST_SQUARE, Pearson, Spearman
 from daskgrn.estimators.device import tables
 from daskgrn.estimators.device.backend import Array, Backend
@@ -105,7 +105,7 @@ class _Splines(_Binned):
         interval = xp.minimum(xp.astype(codes, xp.int64), last := keys - order)
         position = xp.astype(codes - xp.astype(interval, xp.float64) - 0.5, xp.float32)
         piece = xp.minimum(interval, order - 1) * order + xp.minimum(last - interval, order - 1)
-        pieces = backend.upload(_pieces(order).reshape(-1, order, order))
+        pieces = backend.upload(polynomial_pieces(order).reshape(-1, order, order))
         factors = xp.take(pieces, xp.reshape(piece, (-1,)), axis=0)
         factors = xp.reshape(factors, (*codes.shape, order, order))
         local = factors[..., -1]
