@@ -80,6 +80,8 @@ class Groups:
     def pages(self, store: PathLike | None) -> Generator[pd.DataFrame, None, None]:
         """Group by group, each with the column `group`."""
         labels = {"groups": checksum_of_object(self.members, ())}
+        if device := about_component(self.inference.estimator).get("device"):
+            labels["device"] = device
         with open_workspace(
             store, lambda: self.opened.expression.identity("groups", labels)
         ) as root:
@@ -174,7 +176,9 @@ class Groups:
         parts = {
             **settings_of(inference),
             **settings_of(inference.scoring),
-            **settings_of(replace(inference.wanted, output=None)),
+            **settings_of(
+                replace(inference.wanted, output=None, report=inference.wanted.report and "")
+            ),
             **settings_of(replace(self.reading, sample_table=None)),
             "estimator": about_component(inference.estimator),
             "method": about_component(inference.scoring.method),

@@ -1,14 +1,16 @@
 """Sort genes into classes whose shuffled MI behaves alike."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
+from daskgrn.entries import Entries
 from daskgrn.estimators.base import Estimator
 from daskgrn.estimators.scaling import unit_length
 from daskgrn.execution.lazy import task
 from daskgrn.execution.running import compute
-from daskgrn.expression import Expression
+from daskgrn.expression import EntryStep, Expression
 from daskgrn.pairs.tiles import pair_tiles
 from daskgrn.preprocess.covariates import Adjustment
 from daskgrn.seeds import generator
@@ -56,18 +58,31 @@ class _Rotate:
         return rotated
 
 
+@dataclass(frozen=True, eq=False)
+class _UnderOwnNames(EntryStep):
+    """A step that draws by name gives a renamed copy the values of the gene itself."""
+
+    step: EntryStep
+    own: dict[str, str]
+
+    def on_entries(self, entries: Entries, names: np.ndarray) -> Entries:
+        return self.step.on_entries(entries, np.array([self.own[name] for name in names], object))
+
+
 def shuffled(expression: Expression, genes: np.ndarray, seed: int, purpose: str) -> Expression:
     """Independently shuffled copies of these genes, under names that no real gene has."""
     names = np.array([f"\0shuffled {purpose} {i}" for i in range(len(genes))], object)
+    own = dict(zip(names, expression.genes[genes], strict=True))
+    steps = tuple(
+        _UnderOwnNames(s, own) if isinstance(s, EntryStep) else s for s in expression.steps
+    )
+    copies = replace(expression.select(genes=genes), genes=names, steps=steps)
     if expression.courses is not None:
-        copies = replace(expression.select(genes=genes), genes=names)
         return copies.then(_Rotate(seed, expression.courses))
-    steps = expression.steps
     adjustments = tuple(step for step in steps if isinstance(step, Adjustment))
     # A subsample is taken afterwards, since an adjustment was fitted to all the samples.
     at = steps.index(adjustments[-1]) + 1 if adjustments else len(steps)
-    steps = (*steps[:at], _Shuffle(seed, adjustments), *steps[at:])
-    return replace(expression.select(genes=genes), genes=names, steps=steps)
+    return replace(copies, steps=(*steps[:at], _Shuffle(seed, adjustments), *steps[at:]))
 
 
 def evenly(items: np.ndarray, count: int) -> np.ndarray:
@@ -83,7 +98,8 @@ def classify(
     The mean MI of two shuffled genes is close to the product of their biases. What is left
     depends on their outliers and ties, which decide the classes together with the bias.
     """
-    tasks = [task(Expression.per_gene, block, _shapes) for block in expression.blocks(512)]
+    measure = _shapes_by_levels if expression.has_few_levels else _shapes
+    tasks = [task(measure, block) for block in expression.blocks(512)]
     shapes = np.concatenate(compute(tasks, "Sorting genes by kind"))
     varying = np.flatnonzero(np.isfinite(shapes[:, 0]))
     genes = varying[np.lexsort((expression.genes[varying].astype(str), shapes[varying, 0]))]
@@ -99,13 +115,30 @@ def classify(
     return _split(genes, features, count), bias, untied
 
 
-def _shapes(values: np.ndarray) -> np.ndarray:
+def _shapes(block: Expression) -> np.ndarray:
     """For each gene, the logarithms of its kurtosis and of its share of values off the median."""
-    ordered = np.sort(values, axis=1)
-    with np.errstate(invalid="ignore", divide="ignore"):  # A constant gene gets NaN.
+
+    def of_slab(values: np.ndarray) -> np.ndarray:
+        ordered = np.sort(values, axis=1)
         kurtosis = np.square(np.square(unit_length(ordered))).sum(1) * values.shape[1]
-        spread = (ordered != ordered[:, [values.shape[1] // 2]]).mean(1)
-        return np.log(np.column_stack([kurtosis, spread]))
+        return np.column_stack([kurtosis, (ordered != ordered[:, [values.shape[1] // 2]]).mean(1)])
+
+    with np.errstate(invalid="ignore", divide="ignore"):  # A constant gene gets NaN.
+        return np.log(block.per_gene(of_slab))
+
+
+def _shapes_by_levels(block: Expression) -> np.ndarray:
+    found = []
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for entries, _ in block.entries():
+            levels = entries.levels()
+            for start, stop in pairwise(levels.starts):
+                values, shares = levels.values[start:stop], levels.sizes[start:stop] / entries.width
+                squares = np.square((values - (values * shares).sum()) / (values[-1] - values[0]))
+                median = levels.sizes[start:stop].cumsum().searchsorted(entries.width // 2, "right")
+                kurtosis = (squares**2 * shares).sum() / (squares * shares).sum() ** 2
+                found.append((kurtosis, 1 - shares[median]))
+        return np.log(found)
 
 
 def _column_means(band: np.ndarray) -> np.ndarray:

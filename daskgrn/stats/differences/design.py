@@ -10,7 +10,7 @@ import pandas as pd
 
 from daskgrn.errors import InputError, counted, first_few
 from daskgrn.estimators.base import offsets
-from daskgrn.preprocess.covariates import Adjustment, design_terms
+from daskgrn.preprocess.covariates import Adjustment, as_terms, coded_covariates
 
 log = logging.getLogger("daskgrn")
 
@@ -113,7 +113,8 @@ def design_of(
     terms, notes = np.empty((0, len(codes))), []
     if covariates is not None:
         _refuse_confounded(covariates, codes, str(groups.name))
-        terms, described = design_terms(covariates)
+        columns, described = coded_covariates(covariates)
+        terms = as_terms(columns)
         notes.append(f"covariates removed within each group: {', '.join(described)}")
     owners, merged = np.zeros(len(codes), np.int64), False
     if units is not None:
