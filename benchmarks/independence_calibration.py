@@ -1,6 +1,6 @@
-"""How often the test rejects at 0.05: in whole genomes, and for one driver of two genes.
+"""How often the test rejects at 0.05: in genomes, in cells, and for one driver of two genes.
 
-python benchmarks/independence_calibration.py [genomes] [drivers]
+python benchmarks/independence_calibration.py [genomes] [cells] [drivers]
 """
 
 import logging
@@ -183,14 +183,18 @@ GENOME_CASES: list[tuple[str, int, Callable[..., Genome]]] = [  # With the numbe
 ]
 
 
-def rejections(make: Callable[..., Genome], samples: int, seed: int) -> list[float]:
+def rejections(
+    make: Callable[..., Genome], samples: int, seed: int, given_all: bool = True
+) -> list[float]:
     """The shares of indirect and of direct pairs, then of indirect pairs given all genes."""
     random = np.random.default_rng(1_000 + seed)
     values, indirect, direct = make(random, samples)
     indirect, direct = random.permutation(indirect)[:INDIRECT], random.permutation(direct)[:DIRECT]
     test = partial(daskgrn.ci_test, values.T, permutations=PERMUTATIONS, seed=seed)
-    tables = test(pairs=indirect), test(pairs=direct), test(pairs=indirect[:20], given="all")
-    return [(table.p_value <= LEVEL).mean() for table in tables]
+    tables = [test(pairs=indirect), test(pairs=direct)]
+    if given_all:
+        tables.append(test(pairs=indirect[:20], given="all"))
+    return [(table.p_value <= LEVEL).mean() if len(table) else np.nan for table in tables]
 
 
 def show_genomes() -> None:
@@ -202,8 +206,76 @@ def show_genomes() -> None:
         )
 
 
+def cells(
+    random: np.random.Generator,
+    samples: int,
+    shape: str,
+    regulator_mean: float | None = None,
+    unevenness: float = 0.4,
+) -> Genome:
+    """UMI counts of 1,000 genes with means from 0.1 to 1, at depths that vary by e^±`unevenness`.
+
+    The first 200 form modules of 5, or chains of 3. With a `regulator_mean`, targets follow a level
+    that their regulator's count, of this mean, only measures. Without, they follow the count.
+    """
+    depths = np.exp(unevenness * random.normal(size=samples))
+    means = 10 ** random.uniform(-1, 0, (1_000, 1))
+    edges = {
+        "independent": [],
+        "siblings": [(gene - gene % 5, gene) for gene in range(200) if gene % 5],
+        "chains": [(gene - 1, gene) for gene in range(198) if gene % 3],
+    }[shape]
+    indirect = siblings(edges) or [(a - 1, b) for a, b in edges if a % 3]
+    if regulator_mean:
+        means[[regulator for regulator, _ in edges]] = regulator_mean
+    levels = random.gamma(2, 1 / 2, (1_000, samples))
+    counts = random.poisson(means * levels * depths)
+    for regulator, target in edges:
+        cause = levels[regulator] if regulator_mean else counts[regulator] / means[regulator]
+        levels[target] *= (0.2 + cause) / 1.2
+        counts[target] = random.poisson(means[target] * levels[target] * depths)
+    return counts, indirect or [(gene, gene + 1) for gene in range(0, 1_000, 2)], edges
+
+
+def switches(random: np.random.Generator, samples: int) -> Genome:
+    """Each of 10 regulators is on in half of the cells, and its 5 targets are near 0 elsewhere."""
+    on = random.random((10, 1, samples)) < 0.5
+    means = np.array([30, 20, 10, 10, 5, 2])[:, None] * random.gamma(4, 1 / 4, (10, 6, samples))
+    edges = [(gene - gene % 6, gene) for gene in range(60) if gene % 6]
+    return random.poisson(0.01 + on * means).reshape(60, samples), siblings(edges), edges
+
+
+# Where targets follow a count, depths are even, or depth would be a second cause.
+FOLLOWING = partial(cells, unevenness=0)
+MEASURED = partial(cells, shape="siblings")
+CELL_CASES: list[tuple[str, int, Callable[..., Genome]]] = [
+    ("Independent genes, uneven depth", 3_000, partial(cells, shape="independent")),
+    ("Independent genes, uneven depth", 20_000, partial(cells, shape="independent")),
+    ("Siblings that follow their regulator's count", 3_000, partial(FOLLOWING, shape="siblings")),
+    ("Chains that follow the counts", 3_000, partial(FOLLOWING, shape="chains")),
+    ("Siblings of a regulator that is on or off", 3_000, switches),
+    ("Siblings of a regulator that is on or off", 20_000, switches),
+    *(
+        (f"Siblings, uneven depth, regulator's mean count {mean}", 3_000, make)
+        for mean in (30, 3, 0.3)
+        for make in [partial(MEASURED, regulator_mean=mean)]
+    ),
+]
+
+
+def show_cells() -> None:
+    print("\n| Counts | Cells | Indirect | Direct |\n|---|---|---|---|")
+    for name, samples, make in CELL_CASES:
+        seeds = range(GENOMES if samples < 10_000 else 2)
+        rates = np.mean(
+            [rejections(make, samples, seed, given_all=False) for seed in seeds], axis=0
+        )
+        shown = " | ".join("" if np.isnan(rate) else f"{rate:.1%}" for rate in rates)
+        print(f"| {name} | {samples:,} | {shown} |", flush=True)
+
+
 if __name__ == "__main__":
     logging.getLogger("daskgrn").setLevel(logging.ERROR)
-    tables = {"genomes": show_genomes, "drivers": show_drivers}
+    tables = {"genomes": show_genomes, "cells": show_cells, "drivers": show_drivers}
     for table in sys.argv[1:] or tables:
         tables[table]()

@@ -1,6 +1,6 @@
-"""The test's speed against Algorithm 1 in plain NumPy, on one core.
+"""The test's speed against Algorithm 1 in plain NumPy, and as the cells grow, on one core.
 
-    python benchmarks/independence_speed.py DATA
+    python benchmarks/independence_speed.py DATA [dream4] [bsubtilis] [scaling]
 
 DATA holds dream4_multifactorial/net1_expression.tsv, and bsubtilis/ with expression.tsv and
 tfs.txt. The plain version is given its hyper-parameters; daskgrn chooses them for each pair.
@@ -8,12 +8,15 @@ tfs.txt. The plain version is given its hyper-parameters; daskgrn chooses them f
 
 import argparse
 import time
+import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import dask
 import numpy as np
+from independence_calibration import cells
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import daskgrn
@@ -93,21 +96,44 @@ def real_network(folder: Path, top: int) -> None:
     expression = daskgrn.read_expression(folder / "expression.tsv").compute()
     mi = daskgrn.mutual_information(expression, regulators=folder / "tfs.txt")
     edges = daskgrn.top_edges(daskgrn.clr(mi), top)
-    for given, label in ((None, "the default"), ("all", "all other genes"), (10, "10 neighbours")):
-        seconds = core_seconds(partial(daskgrn.ci_test, expression, pairs=edges, given=given))
-        print(f"{folder.name}, top {top:,} edges given {label}: {seconds:.0f} core-seconds")
+    daskgrn.ci_test(expression, pairs=edges.head(5))  # Compiles the kernels.
+    seconds = core_seconds(partial(daskgrn.ci_test, expression, pairs=edges))
+    print(f"{folder.name}, top {top:,} edges: {seconds:.1f} core-seconds")
+
+
+def scaling() -> None:
+    """Whole calls on 20 direct and 20 indirect pairs among 1,000 genes of sparse counts."""
+    print("| Cells | Core-seconds | Times the row above | Peak MB, besides the input |")
+    before = np.nan
+    for samples in (1_000, 10_000, 100_000):
+        counts, indirect, direct = cells(np.random.default_rng(0), samples, "siblings", 3)
+        counts = sparse.csr_array(counts.T.astype(np.float32))
+        test = partial(daskgrn.ci_test, counts, pairs=[*direct[::8], *indirect[::12]])
+        tracemalloc.start()  # It slows the run, which also compiles the kernels.
+        test(pairs=direct[:2])
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        seconds = core_seconds(test)
+        print(f"| {samples:,} | {seconds:.2f} | {seconds / before:.1f} | {peak / 1e6:.0f} |")
+        before = seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("sections", nargs="*")
     parser.add_argument("--plain-pairs", type=int, default=3)
-    parser.add_argument("--top", type=int, default=5_000, help="Edges of bsubtilis; 0 skips it.")
+    parser.add_argument("--top", type=int, default=5_000, help="Edges of bsubtilis.")
     options = parser.parse_args()
+    network = options.data / "dream4_multifactorial/net1_expression.tsv"
+    sections = {
+        "dream4": partial(dream4, network, options.plain_pairs),
+        "bsubtilis": partial(real_network, options.data / "bsubtilis", options.top),
+        "scaling": scaling,
+    }
     with dask.config.set(num_workers=1), threadpool_limits(1):
-        dream4(options.data / "dream4_multifactorial/net1_expression.tsv", options.plain_pairs)
-        if options.top:
-            real_network(options.data / "bsubtilis", options.top)
+        for name in options.sections or sections:
+            sections[name]()
 
 
 if __name__ == "__main__":

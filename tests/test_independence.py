@@ -1,6 +1,7 @@
 """`ci_test` and `daskgrn citest`, as users call them."""
 
 import logging
+import tracemalloc
 
 import dask
 import numpy as np
@@ -14,7 +15,8 @@ from daskgrn.execution.workspace import open_workspace
 from daskgrn.preprocess.loading import load_expression
 from daskgrn.stats.independence import batches, cost
 from daskgrn.stats.independence.citest import IndependenceTest
-from daskgrn.stats.independence.selection import CANDIDATES, choose_given, rank_terms
+from daskgrn.stats.independence.selection import CANDIDATES, choose_given
+from daskgrn.stats.independence.terms import ranked_genes
 
 OWN = ["statistic", "p_value", "p_max", "reliability", "permutations"]
 FEW = 999
@@ -74,6 +76,7 @@ def test_batches_threads_and_a_cluster_give_the_same_bytes(
     data, everything, on_cluster, monkeypatch
 ):
     monkeypatch.setattr(batches, "BATCH_SECONDS", 0.02)
+    monkeypatch.setattr(batches, "HELD_VALUES", 1)
     for threads in (1, 4):
         with dask.config.set(num_workers=threads):
             same(grn.ci_test(data, permutations=FEW), everything)
@@ -144,8 +147,8 @@ def test_z_holds_the_shared_causes_alone():
         (z + w + e, z - w + f, {0, 1}),
         (own + e, f, set()),
     ):
-        terms = rank_terms(np.vstack([x, y, genes[2:]]))
-        assert set(choose_given(terms[:1], terms[1:2], terms[2:])[0]) == causes
+        ranked = ranked_genes([np.vstack([x, y, genes[2:]])], 250)
+        assert set(choose_given(ranked, *np.split(np.arange(30), [1, 2]))[0] - 2) == causes
 
 
 @pytest.mark.parametrize("counts", [False, True])
@@ -252,25 +255,34 @@ def test_mistakes_are_named(data, options, words):
 
 
 @pytest.mark.parametrize(
-    ("shape", "words"),
-    [((20_000, 5), "random 1,000"), ((5, 4), "at least 10"), ((12, 7_000), "top edges")],
+    ("shape", "given", "words"),
+    [
+        ((20_000, 25), "all", "Leave `given` out"),
+        ((20_000, 25), 11, "10 neighbours"),
+        ((5, 4), None, "at least 10"),
+        ((12, 7_000), None, "top edges"),
+    ],
 )
-def test_jobs_out_of_range_are_refused(shape, words):
+def test_jobs_out_of_range_are_refused(shape, given, words):
     with pytest.raises(grn.InputError, match=words):
-        grn.ci_test(np.random.default_rng(0).normal(size=shape))
+        grn.ci_test(np.random.default_rng(0).normal(size=shape), given=given)
 
 
 def test_jobs_too_long_or_too_large_for_this_machine_are_refused(monkeypatch):
     values = np.random.default_rng(0).normal(size=(2_000, 1_500))
     with dask.config.set(num_workers=1), pytest.raises(grn.InputError, match="days"):
-        grn.ci_test(values)
+        grn.ci_test(values, given="all")
     monkeypatch.setattr(cost, "memory", lambda: 10**8)
+    with pytest.raises(grn.InputError, match="GB"):
+        grn.ci_test(values[:, :30], given="all")
+    monkeypatch.setattr(cost, "memory", lambda: 10**6)
     with pytest.raises(grn.InputError, match="GB"):
         grn.ci_test(values[:, :3])
 
 
 def test_the_estimate_comes_first_and_a_failure_names_its_genes(data, monkeypatch, caplog):
     monkeypatch.setattr(batches, "judge_pair", lambda *_: 1 / 0)
+    monkeypatch.setattr(cost, "WORTH_TELLING_SECONDS", 1)
     with caplog.at_level(logging.INFO, "daskgrn"), pytest.raises(grn.RunError, match="a and b"):
         ask(data, ("a", "b"), permutations=10**8)
     assert "Estimated time" in caplog.text
@@ -314,6 +326,51 @@ def test_a_tight_shared_driver_is_regressed_out():
     values[:, :6] = values[:, 6:7] + 0.03 * values[:, :6]
     frame = pd.DataFrame(values, columns=list("abcdefzuvwxy"))
     assert ask(frame, ("a", "b"), ("c", "d"), ("e", "f"), given=list("zuvwxy")).q_value.min() > 0.05
+
+
+def switched(cells, genes):
+    """Sparse counts. Gene 0 is on in half of the cells, and the others are nearly 0 elsewhere.
+
+    The last gene follows gene 1.
+    """
+    random = np.random.default_rng(0)
+    means = random.gamma(2, 8, (cells, genes))
+    means[:, 0], means[:, -1] = 30, means[:, 1]
+    return sparse.csr_array(random.poisson(0.01 + means * (random.random((cells, 1)) < 0.5)))
+
+
+def test_many_cells_need_no_matrix_of_their_pairs():
+    counts = switched(30_000, 8)
+    ask(counts[:3_000], (1, 2))  # Compiles the kernels.
+    tracemalloc.start()
+    found = ask(counts, (1, 7), (1, 2), (3, 4), (5, 6), permutations=50_000)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < cost.low_rank_cost(30_000, 50_000, 2, 1).bytes
+    assert found.p_value[0] == 1 / 50_001
+    # The residuals' skew depends on gene 0, which alone would make these look direct.
+    assert found.p_value[1:].min() > 0.01
+
+
+@pytest.mark.parametrize("given", [[0], "all", 2])
+def test_a_small_z_of_ones_own_works_on_many_cells(given):
+    found = ask(switched(12_000, 6), (1, 2), ([1, 2], [3, 4]), given=given)
+    assert np.isfinite(found[OWN]).all(axis=None)
+    assert given == 2 or found.p_value.min() > 0.01
+
+
+def test_many_cells_given_nothing():
+    found = ask(switched(12_000, 3), (1, 2), given=0)
+    assert found.loc[0, ["p_value", "p_max"]].tolist() == [1 / (FEW + 1), 1]
+
+
+def test_low_rank_agrees_with_whole_kernels(data, monkeypatch):
+    pairs = [("a", "c"), ("d", "e"), ("f", "g"), ("a", "h"), (["a", "f"], ["c", "g"])]
+    whole = ask(data, *pairs, given=["b"], permutations=5_000)
+    monkeypatch.setattr(cost, "FULL_SAMPLES", 0)
+    found = ask(data, *pairs, given=["b"], permutations=5_000)
+    np.testing.assert_allclose(found.statistic, whole.statistic, rtol=0.1)
+    np.testing.assert_allclose(found.p_value, whole.p_value, rtol=0.4)  # Each is within 10%.
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from daskgrn.expression import Expression
 from daskgrn.options import PERMUTATIONS, SEED, TEST_PRESET, TestPreset
 from daskgrn.stats.independence import cost
 from daskgrn.stats.independence.algorithm import UNTESTED
-from daskgrn.stats.independence.batches import Job, batch_size, batch_tasks, standardised
+from daskgrn.stats.independence.batches import Job, batch_size, batch_tasks
 from daskgrn.stats.independence.conditioning import (
     Conditioning,
     find_candidates,
@@ -47,15 +47,19 @@ class IndependenceTest:
         self.permutations = check_integer("permutations", permutations, 1, MAX_PERMUTATIONS)
         self.preset = check_choice("preset", preset, TestPreset)
         self.seed = check_integer("seed", seed, 0)
-        cost.check_samples(samples)
         self.pairs = choose_pairs(expression, pairs, sets)
         self.pool, self.neighbours = read_given(given, expression)
         self.automatic = given is None
         count, sizes = len(self.pairs.distinct[0]), np.array(list(map(len, self.pairs.members)))
         genes = sizes[self.pairs.rows].sum() / max(1, len(self.pairs.rows))
         share = SHARE_FOR_ALL_PAIRS if pairs is None and sets is None else 1
-        each = cost.pair_seconds(samples, permutations, genes, share)
-        self.batch, self.seconds = batch_size(count, each), cost.check_cost(samples, count, each)
+        given_genes = 2 * self.neighbours + self.pool.sum()
+        self.low_rank = self.automatic or cost.suits_low_rank(samples, given_genes)
+        cost.check_samples(samples, self.low_rank)
+        model = cost.low_rank_cost if self.low_rank else cost.full_cost
+        each = model(samples, permutations, genes, share)
+        self.batch = batch_size(count, each.seconds)
+        self.seconds = cost.check_cost(samples, count, each)
 
     def settings(self) -> dict[str, Any]:
         """All that decides the results, besides the data."""
@@ -80,9 +84,10 @@ class IndependenceTest:
         elif self.neighbours and len(tested):
             neighbours = find_neighbours(expression, tested, self.neighbours)
         given = Conditioning(self.pool, self.neighbours, neighbours, self.automatic)
-        scaled = expression.then(standardised) if grid.scaled else expression
-        job = Job(scaled, pairs.labels, pairs.members, given, grid, self.permutations, self.seed)
-        name = work_name("citest", repr((self.settings(), grid, self.batch)))
+        options = grid, self.permutations, self.seed, self.low_rank
+        job = Job(expression, pairs.labels, pairs.members, given, *options)
+        key = repr((self.settings(), grid, self.batch))
+        name = work_name("citest", f"{key} in low rank" if self.low_rank else key)
         tasks = batch_tasks(job, rows, self.batch)
         return results_table(pairs, workspace.run_checkpointed(name, tasks, "Testing pairs"))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskgrn.stats.independence.ridge import fit_ridge, residuals_by_ridge
+from daskgrn.stats.independence.ridge import Kernel
 from daskgrn.stats.independence.settings import Grid
 
 ROUNDS = 2
@@ -27,7 +27,7 @@ class Fit(NamedTuple):
 
 
 class _Model(NamedTuple):
-    gram: np.ndarray
+    kernel: Kernel
     ridge: float
 
 
@@ -37,44 +37,32 @@ class _Spread(NamedTuple):
     left_out: np.ndarray  # Each sample's log σ when the last Newton step leaves it out.
 
 
-def typical_distance(distances: np.ndarray) -> float:
-    """The median of the squared distances that are not 0, or 1 if all are."""
-    apart = distances[distances > 0]
-    if not len(apart):
-        return 1.0
-    apart.partition(len(apart) // 2)
-    return float(apart[len(apart) // 2])
+def regress(genes: np.ndarray, means: list[Kernel], spreads: list[Kernel], grid: Grid) -> list[Fit]:
+    """Fit each row of `genes` on Z, given Z's kernels for the grid's two lists of β."""
+    mean, unweighted = _best_mean(genes, means, grid)
+    return [_alternate(*both, mean, spreads, grid) for both in zip(genes, unweighted, strict=True)]
 
 
-def regress(genes: np.ndarray, distances: np.ndarray, grid: Grid) -> list[Fit]:
-    """Fit each row of `genes` on Z, given the samples' squared distances in Z in β's units."""
-    mean, unweighted = _best_mean(genes, distances, grid)
-    grams = [np.exp(-beta * distances) for beta in grid.spread_betas]
-    return [_alternate(*both, mean, grams, grid) for both in zip(genes, unweighted, strict=True)]
-
-
-def _best_mean(genes: np.ndarray, distances: np.ndarray, grid: Grid) -> tuple[_Model, np.ndarray]:
+def _best_mean(genes: np.ndarray, kernels: list[Kernel], grid: Grid) -> tuple[_Model, np.ndarray]:
     """One model for all the genes, as in the paper, and its leave-one-out residuals."""
     ridges = np.array(grid.mean_ridges)
-    residuals = np.stack(
-        [residuals_by_ridge(np.exp(-beta * distances), genes, ridges) for beta in grid.mean_betas]
-    )
-    losses = len(distances) / 2 * np.log((residuals**2).mean(3)).mean(1)
+    residuals = [kernel.residuals_by_ridge(genes, ridges) for kernel in kernels]
+    squares = np.array([np.einsum("gri,gri->gr", each, each) for each in residuals])
+    losses = genes.shape[1] / 2 * np.log(squares).mean(1)
     ridge = (losses.min(0) <= losses.min() + grid.margin).argmax()
     beta = losses[:, ridge].argmin()
-    model = _Model(np.exp(-grid.mean_betas[beta] * distances), ridges[ridge])
-    return model, residuals[beta, :, ridge]
+    return _Model(kernels[beta], ridges[ridge]), residuals[beta][:, ridge].copy()
 
 
 def _alternate(
-    gene: np.ndarray, residuals: np.ndarray, mean: _Model, grams: list[np.ndarray], grid: Grid
+    gene: np.ndarray, residuals: np.ndarray, mean: _Model, kernels: list[Kernel], grid: Grid
 ) -> Fit:
-    model, spread = _best_spread(_squares(residuals), grams, grid)
+    model, spread = _best_spread(_squares(residuals), kernels, grid)
     if model is not None:
         for _ in range(ROUNDS):
             # Relative to the mean variance, so that the chosen ridge keeps its meaning.
             variances = np.exp(2 * spread.left_out)
-            _, residuals = fit_ridge(mean.gram, gene, mean.ridge * variances / variances.mean())
+            _, residuals = mean.kernel.fit(gene, mean.ridge * variances / variances.mean())
             spread = _fit_spread(_squares(residuals), model, spread)
     return Fit(residuals, np.exp(spread.left_out))
 
@@ -85,7 +73,7 @@ def _squares(residuals: np.ndarray) -> np.ndarray:
 
 
 def _best_spread(
-    squares: np.ndarray, grams: list[np.ndarray], grid: Grid
+    squares: np.ndarray, kernels: list[Kernel], grid: Grid
 ) -> tuple[_Model | None, _Spread]:
     """Relax the ridge while the leave-one-out loss falls. No model means that σ is constant."""
     level = np.full(len(squares), np.log(squares.mean()) / 2)
@@ -94,15 +82,15 @@ def _best_spread(
     # One Newton step without each sample, as the other models are judged.
     left_out = level + (squares.mean() - squares) / (2 * (squares.sum() - squares))
     least = _loss(squares, left_out) - grid.margin
-    for gram in grams:
+    for kernel in kernels:
         spread, previous = constant, np.inf
         for ridge in grid.spread_ridges:
-            spread = _fit_spread(squares, _Model(gram, ridge), spread)
+            spread = _fit_spread(squares, _Model(kernel, ridge), spread)
             loss = _loss(squares, spread.left_out)
             if loss >= previous:
                 break
             if loss < least:
-                best, least = (_Model(gram, ridge), spread), loss
+                best, least = (_Model(kernel, ridge), spread), loss
             previous = loss
     return best
 
@@ -122,7 +110,7 @@ def _fit_spread(squares: np.ndarray, model: _Model, start: _Spread) -> _Spread:
     for _ in range(NEWTON_STEPS):
         variances = np.exp(2 * log_sigma) / (2 * squares)  # 1 / the loss's curvature.
         targets, ridges = log_sigma + 0.5 - variances, model.ridge * variances
-        new_alpha, left_out = fit_ridge(model.gram, targets, ridges)
+        new_alpha, left_out = model.kernel.fit(targets, ridges)
         new = targets - ridges * new_alpha
         if np.abs(new - log_sigma).max() < SETTLED:
             return _Spread(new, new_alpha, targets - left_out)

@@ -15,17 +15,38 @@ def squared_distances(genes: np.ndarray) -> np.ndarray:
     return products
 
 
+def typical_distance(distances: np.ndarray) -> float:
+    """The median of the squared distances that are not 0, or 1 if all are."""
+    apart = distances[distances > 0]
+    if not len(apart):
+        return 1.0
+    apart.partition(len(apart) // 2)
+    return float(apart[len(apart) // 2])
+
+
 def centred_gram(distances: np.ndarray, beta: float) -> np.ndarray:
     return centred(np.exp(-beta * distances))
 
 
 def hsic(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
-    """J and its jackknife standard error, from two centred kernel matrices.
+    """J and its jackknife standard error, from two centred kernel matrices."""
+    return _with_error(np.einsum("ij,ij->i", first, second), first.diagonal() * second.diagonal())
 
-    Their rows sum to 0, so the sums that J needs without sample i follow from row i alone.
+
+def hsic_of_features(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """As `hsic`, for kernels F·Fᵀ with these centred F."""
+    rows = np.einsum("ij,ij->i", first @ (first.T @ second), second)
+    return _with_error(
+        rows, np.einsum("ij,ij->i", first, first) * np.einsum("ij,ij->i", second, second)
+    )
+
+
+def _with_error(rows: np.ndarray, own: np.ndarray) -> tuple[float, float]:
+    """From the row sums and the diagonal of the two kernels' elementwise product.
+
+    The kernels' rows sum to 0, so the sums that J needs without sample i follow from row i alone.
     """
-    count, rest = len(first), len(first) - 1
-    rows, own = np.einsum("ij,ij->i", first, second), first.diagonal() * second.diagonal()
+    count, rest = len(rows), len(rows) - 1
     without = (rows.sum() - 2 * rows + own - 2 * (rows - own) / rest + own / rest**2) / rest**2
     return max(rows.sum(), 0.0) / count**2, np.sqrt(rest * without.var())
 

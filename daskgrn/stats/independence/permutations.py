@@ -51,9 +51,17 @@ def permutation_test(
     """The p-value, and the share of permuted statistics within `error` of the observed one."""
     unshuffled = np.zeros((1, len(null.first)), np.uint32)
     observed = null.statistics(null.first, null.second, unshuffled)[0]
+    draws = _blocks(len(null.first), limit, enough, random)
+    blocks = (null.statistics(null.first, null.second, block) for block in draws)
+    return sequential_test(observed, blocks, error, enough)
+
+
+def sequential_test(
+    observed: float, blocks: Iterator[np.ndarray], error: float, enough: int
+) -> Outcome:
+    """Read blocks of permuted statistics until `enough` of them reach the observed one."""
     done = reached = near = 0
-    for draws in _blocks(len(null.first), limit, enough, random):
-        block = null.statistics(null.first, null.second, draws)
+    for block in blocks:
         hits = np.flatnonzero(block >= observed - TIE * abs(observed))[: enough - reached]
         reached += len(hits)
         block = block[: hits[-1] + 1] if reached == enough else block

@@ -4,11 +4,18 @@ A gene that predicts neither side, or only one, cannot be a shared cause and wou
 kernel. So Z grows by the gene that best predicts both sides, given the genes already in it.
 A gain is twice the log-likelihood that one term adds to a linear model: χ² with one degree of
 freedom if the term is unrelated.
+
+Only the terms' inner products are needed. "Products" are those of one gene's terms with all terms,
+and "squares" those of each term with itself, both less what Z explains.
 """
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import rankdata
+
+from daskgrn.kernels.jit import kernel
+from daskgrn.stats.independence.terms import NOTHING, TERMS, RankedGenes
 
 CANDIDATES = 100  # MI neighbours of each tested gene: a regulator can rank behind many siblings.
 MAX_GIVEN = 8  # An isotropic kernel resolves few dimensions.
@@ -16,105 +23,187 @@ SAMPLES_PER_GIVEN = 10
 PLAUSIBLE = 3.84  # A gain at p = 0.05.
 # A gain, and the sum of two, at p = 0.001: few of a pair's candidates reach them by chance.
 CLEAR, CLEAR_SUM = 10.83, 13.82
-TERMS = 3
-NOTHING = 1e-9  # Of a term's squared length: what rounding leaves of one that is explained.
+EQUAL = 1e-6  # Gains that differ by less are tied, and the earlier candidate wins.
 
 
-def rank_terms(values: np.ndarray) -> np.ndarray:
-    """Genes × TERMS × samples: normal scores, and a square and a cube of the ranks.
-
-    Ranks keep a few outliers from choosing Z. Each term has mean 0, and length 1 or 0.
-    """
-    shares = (rankdata(values, axis=1) - 0.5) / values.shape[1]
-    even = 2 * shares - 1
-    terms = np.stack([ndtri(shares), even * even, even * (even * even - 0.6)], axis=1)
-    terms -= terms.mean(2, keepdims=True)
-    return terms / np.sqrt(np.maximum(np.square(terms).sum(2, keepdims=True), NOTHING))
-
-
-def choose_given(x: np.ndarray, y: np.ndarray, candidates: np.ndarray) -> list[list[int]]:
-    """One or two choices of Z, as rows of `candidates`. All arguments are `rank_terms`.
+def choose_given(
+    ranked: RankedGenes, x: np.ndarray, y: np.ndarray, candidates: np.ndarray
+) -> list[np.ndarray]:
+    """One or two choices of Z among `candidates`. All are positions in `ranked`.
 
     A common child creates a dependence, but it looks just like one of two shared causes that
     cancel. So if Z holds such a gene, a second Z does without, and a link must survive both.
     """
-    chosen, doubtful = _forward(x, y, candidates, children=True)
-    return [chosen, _forward(x, y, candidates, children=False)[0]] if doubtful else [chosen]
+    genes = np.concatenate([x, y, candidates])
+    products = cache(lambda gene: ranked.products(genes[gene], genes))
+    squares = (ranked.scales[genes] > 0).ravel().astype(float)
+    problem = products, squares, len(x), len(y), len(ranked.table) // 2
+    chosen, doubtful = _forward(*problem, children=True)
+    choices = [chosen, _forward(*problem, children=False)[0]] if doubtful else [chosen]
+    return [genes[choice] for choice in choices]
 
 
 def _forward(
-    x: np.ndarray, y: np.ndarray, candidates: np.ndarray, *, children: bool
+    products: Callable[[int], np.ndarray],
+    squares: np.ndarray,
+    in_x: int,
+    in_y: int,
+    samples: int,
+    *,
+    children: bool,
 ) -> tuple[list[int], bool]:
-    """Z, and whether it holds a gene that may be a common child."""
+    """Z, and whether it holds a gene that may be a common child. The tested genes come first."""
     chosen: list[int] = []
     doubtful = spent = False
-    samples = x.shape[2]
-    while len(chosen) < min(MAX_GIVEN, samples // SAMPLES_PER_GIVEN, len(candidates)):
-        freedom = samples - 2 - TERMS * len(chosen)
-        first, second = _closest(x, y, freedom)
-        gains = np.array([_gains(side, candidates, freedom) for side in (first, second)])
-        childlike = _childlike(first[0], second[0], candidates[:, 0], freedom)
-        eligible = (gains.min(0) > PLAUSIBLE) & (gains.sum(0) > CLEAR_SUM) & (children | ~childlike)
-        if not eligible.any():
+    tested, basis = in_x + in_y, np.empty((0, len(squares)))
+
+    def left(gene: int) -> np.ndarray:
+        return products(gene) - basis[:, TERMS * gene : TERMS * (gene + 1)].T @ basis
+
+    while len(chosen) < min(MAX_GIVEN, samples // SAMPLES_PER_GIVEN):
+        freedom, x, y = samples - 2 - TERMS * len(chosen), 0, 1
+        if tested > 2:  # For sets, the two members whose dependence most needs explaining.
+            gains = [
+                _gains(left(gene), gene, squares, freedom)[in_x:tested] for gene in range(in_x)
+            ]
+            x, y = divmod(int(np.argmax(gains)), in_y)
+            y += in_x
+        first, second = left(x), left(y)
+        best, childlike = _best(first, second, x, y, squares, tested, freedom, children)
+        if best < 0:
             break
-        best = int(np.where(eligible, gains.sum(0), 0).argmax())
+        third = left(best)
         # A regulator's other targets are one-sided, and together they would replace it and hide
         # its links. But so is a shared cause that one side follows closely, so one may enter.
-        if _one_sided(first, second, candidates[best], freedom):
+        if _one_sided(first, second, x, y, best, squares, freedom):
             if spent:
                 break
             spent = True
         chosen.append(best)
-        doubtful |= bool(childlike[best])
-        x, y, candidates = (_without(terms, candidates[best]) for terms in (x, y, candidates))
+        doubtful |= childlike
+        added, squares = _explained(third, best, squares)
+        basis = np.concatenate([basis, added])
     return chosen, doubtful
 
 
-def _closest(x: np.ndarray, y: np.ndarray, freedom: int) -> tuple[np.ndarray, np.ndarray]:
-    """A gene from each side. For sets, those whose dependence most needs explaining."""
-    if len(x) == len(y) == 1:
-        return x[0], y[0]
-    first, second = divmod(int(np.argmax([_gains(gene, y, freedom) for gene in x])), len(y))
-    return x[first], y[second]
+@kernel
+def _best(
+    first: np.ndarray,
+    second: np.ndarray,
+    x: int,
+    y: int,
+    squares: np.ndarray,
+    tested: int,
+    freedom: int,
+    children: bool,
+) -> tuple[int, bool]:
+    """The candidate that best predicts both x and y, or −1; and whether it is childlike."""
+    for_x, for_y = _gains(first, x, squares, freedom), _gains(second, y, squares, freedom)
+    best, most, doubtful = -1, CLEAR_SUM, False
+    for gene in range(tested, len(for_x)):
+        if min(for_x[gene], for_y[gene]) > PLAUSIBLE and for_x[gene] + for_y[gene] > most + EQUAL:
+            childlike = _childlike(first, second, x, y, gene, squares, freedom)
+            if children or not childlike:
+                best, most, doubtful = gene, for_x[gene] + for_y[gene], childlike
+    return best, doubtful
 
 
-def _gains(gene: np.ndarray, predictors: np.ndarray, freedom: int) -> np.ndarray:
+@kernel
+def _correlation(product: float, square: float, other: float) -> float:
+    return product / np.sqrt(max(square, NOTHING) * max(other, NOTHING))
+
+
+@kernel
+def _gains(products: np.ndarray, gene: int, squares: np.ndarray, freedom: int) -> np.ndarray:
     """Each predictor's best gain for the gene's level or, through its square, for its spread."""
-    explained = _correlations(predictors.reshape(-1, gene.shape[1]), gene[:2]) ** 2
-    gains = -freedom * np.log(np.maximum(1 - explained, NOTHING)).reshape(-1, TERMS, 2)
     # Curved terms pay the threshold again, or their extra tries would let in unrelated genes.
-    gains[:, 1:] -= PLAUSIBLE
-    gains[:, :, 1] -= PLAUSIBLE
-    return gains.max((1, 2))
+    toll, gains = np.exp(PLAUSIBLE / freedom), np.empty(len(squares) // TERMS)
+    for predictor in range(len(gains)):
+        least = 1.0
+        for term in range(TERMS):
+            at = TERMS * predictor + term
+            for own in range(2):
+                share = (
+                    _correlation(products[own, at], squares[TERMS * gene + own], squares[at]) ** 2
+                )
+                left = max(1 - share, NOTHING) * (toll if term else 1) * (toll if own else 1)
+                least = min(least, left)
+        gains[predictor] = -freedom * np.log(least)
+    return gains
 
 
-def _one_sided(first: np.ndarray, second: np.ndarray, gene: np.ndarray, freedom: int) -> bool:
+@kernel
+def _one_sided(
+    first: np.ndarray,
+    second: np.ndarray,
+    x: int,
+    y: int,
+    gene: int,
+    squares: np.ndarray,
+    freedom: int,
+) -> bool:
     """Whether, once the opposite side is known, `gene` clearly predicts just one side."""
-    less, more = sorted(
-        _gains(_without(side, other), _without(gene, other), freedom - TERMS)[0]
-        for side, other in ((first, second), (second, first))
-    )
-    return less < PLAUSIBLE and more > less + CLEAR
+    for_x = _gain_given(first, second, x, y, gene, squares, freedom - TERMS)
+    for_y = _gain_given(second, first, y, x, gene, squares, freedom - TERMS)
+    return min(for_x, for_y) < PLAUSIBLE and abs(for_x - for_y) > CLEAR
 
 
-def _childlike(x: np.ndarray, y: np.ndarray, genes: np.ndarray, freedom: int) -> np.ndarray:
-    """Marks the genes given which the correlation of x and y clearly grows, or changes sign."""
-    pair = np.array([x, y])
-    before, (with_x, with_y) = _correlations(pair, pair)[0, 1], _correlations(pair, genes)
-    left = np.maximum((1 - with_x**2) * (1 - with_y**2), NOTHING)
-    after = (before - with_x * with_y) / np.sqrt(left)
-    return np.abs(after - before / 2) > abs(before) / 2 + np.sqrt(PLAUSIBLE / freedom)
+@kernel
+def _gain_given(
+    first: np.ndarray,
+    second: np.ndarray,
+    x: int,
+    y: int,
+    gene: int,
+    squares: np.ndarray,
+    freedom: int,
+) -> float:
+    """The gain of `gene` for x, once y is known."""
+    basis, squares = _explained(second, y, squares)
+    products = first.copy()
+    for own in range(2):
+        for at in range(TERMS * gene, TERMS * (gene + 1)):
+            for term in range(TERMS):
+                products[own, at] -= basis[term, TERMS * x + own] * basis[term, at]
+    return _gains(products, x, squares, freedom)[gene]
 
 
-def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    squares = (np.maximum(np.einsum("ij,ij->i", rows, rows), NOTHING) for rows in (first, second))
-    return first @ second.T / np.sqrt(np.outer(*squares))
+@kernel
+def _childlike(
+    first: np.ndarray,
+    second: np.ndarray,
+    x: int,
+    y: int,
+    gene: int,
+    squares: np.ndarray,
+    freedom: int,
+) -> bool:
+    """Whether, given `gene`, the correlation of x and y clearly grows, or changes sign."""
+    x, y, gene = TERMS * x, TERMS * y, TERMS * gene
+    before = _correlation(first[0, y], squares[x], squares[y])
+    with_x = _correlation(first[0, gene], squares[x], squares[gene])
+    with_y = _correlation(second[0, gene], squares[y], squares[gene])
+    after = (before - with_x * with_y) / np.sqrt(max((1 - with_x**2) * (1 - with_y**2), NOTHING))
+    return abs(after - before / 2) > abs(before) / 2 + np.sqrt(PLAUSIBLE / freedom)
 
 
-def _without(terms: np.ndarray, gene: np.ndarray) -> np.ndarray:
-    """What the terms of `gene` leave unexplained. With few distinct values, they are collinear."""
-    squares, vectors = np.linalg.eigh(gene @ gene.T)
-    kept = squares > NOTHING
-    basis = (vectors[:, kept] / np.sqrt(squares[kept])).T @ gene
-    rows = terms.reshape(-1, gene.shape[1])
-    return (rows - rows @ basis.T @ basis).reshape(terms.shape)
+@kernel
+def _explained(
+    products: np.ndarray, gene: int, squares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """All terms along an orthonormal basis of the gene's, and the squares that this leaves.
+
+    A gene with few distinct values has collinear terms, and so rows of zeros.
+    """
+    basis, squares = products.copy(), squares.copy()
+    for term in range(TERMS):
+        row, own = basis[term], TERMS * gene + term
+        for earlier in range(term):
+            weight = basis[earlier, own]
+            for at in range(len(row)):
+                row[at] -= weight * basis[earlier, at]
+        scale = 1 / np.sqrt(row[own]) if row[own] > NOTHING else 0.0
+        for at in range(len(row)):
+            row[at] *= scale
+            squares[at] -= row[at] ** 2
+    return basis, squares
