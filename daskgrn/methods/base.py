@@ -1,7 +1,10 @@
 """What a network method must provide, and what it is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from daskgrn.errors import InputError
 from daskgrn.execution.lazy import Lazy
@@ -26,6 +29,21 @@ class Context:
         if self.job is None:
             raise InputError("This method needs the expression itself. Use infer, with `store`.")
         return self.job.expression
+
+
+class Cut(NamedTuple):
+    """Which edges will be taken from the scores, for a built-in method's `score_within`.
+
+    That is `score`, but a weight below its regulator's floor may come out lower still.
+    """
+
+    edges: int  # At most.
+    # From scores that are nowhere too high: for each regulator, a weight that its edges will reach.
+    floors: Callable[[PairMatrix], np.ndarray]
+
+    def after(self, step: Callable[[PairMatrix], PairMatrix]) -> "Cut":
+        """For scores that first go through `step`, which keeps the rows and only drops pairs."""
+        return Cut(self.edges, lambda scores: self.floors(step(scores)))
 
 
 class Method(Protocol):

@@ -65,11 +65,29 @@ def each_pair_once(matrix: PairMatrix) -> PairMatrix:
 
 def best_of_each_row(matrix: PairMatrix, count: int) -> PairMatrix:
     """The scores with all but each row's `count` best set to 0. On a tie, earlier ones stay."""
-    if count >= len(matrix.targets):
-        return matrix
+    return _down_to(matrix, *_row_ends(matrix, count)) if count < len(matrix.targets) else matrix
+
+
+def least_weights(
+    matrix: PairMatrix, count: int, per_row: int | None, undirected: bool
+) -> np.ndarray:
+    """For each row, a weight that its edges reach if they are among the `count` best.
+
+    Only a row's best `per_row` compete. It holds too if any of the scores rise.
+    """
+    floors = np.zeros(len(matrix.regulators), matrix.grid.dtype)
+    if per_row and per_row < len(matrix.targets):
+        floors, columns = _row_ends(matrix, per_row)
+        matrix = _down_to(matrix, floors, columns)
+    weights = best_edges(matrix, count, undirected).weights
+    return np.maximum(floors, weights[-1] if len(weights) == count else 0)
+
+
+def _row_ends(matrix: PairMatrix, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The value and the column of the last of each row's `count` best."""
     lasts = compute(matrix.map_rows(_last_kept, count), "Ranking each regulator's edges")
     columns, floors = (np.concatenate(field) for field in zip(*lasts, strict=True))
-    return _down_to(matrix, floors, columns)
+    return floors, columns
 
 
 def shared_out(matrix: PairMatrix, count: int, first_rows: np.ndarray) -> PairMatrix:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from daskgrn.expression import Expression
 from daskgrn.io.edges.by_group import write_group_files
 from daskgrn.io.edges.writer import SIGNED, check_edges, formatted_pages, write_edge_pages
 from daskgrn.io.writers import check_output
+from daskgrn.methods.base import Cut
 from daskgrn.options import TOP, EdgeFormat, PathLike, Top
 from daskgrn.pairs.job import MiJob
 from daskgrn.pairs.matrix import PairMatrix
@@ -22,6 +24,7 @@ from daskgrn.pairs.ranking import (
     best_of_each_row,
     edge_count,
     edge_table,
+    least_weights,
     ranked_pages,
     shared_out,
 )
@@ -54,6 +57,14 @@ class EdgeOutput:
             check_choice("format", self.format, EdgeFormat)
         if self.output is not None:
             check_output(self.output, inputs)
+
+    def cut(self, regulators: int, targets: int) -> Cut | None:
+        """What a method may know of these edges, unless they are too many to hold."""
+        count = edge_count(self.top, regulators * min(self.per_regulator or targets, targets))
+        floors = partial(
+            least_weights, count=count, per_row=self.per_regulator, undirected=self.undirected
+        )
+        return Cut(count, floors) if count <= PAGE else None
 
     def pages(self, scored: Scored, job: MiJob | None) -> Iterator[pd.DataFrame]:
         count = edge_count(self.top, scored.mi.size)

@@ -145,7 +145,8 @@ def network(keywords: Keywords, new_report: ReportMaker) -> Any:
             choice = keywords["background"] if named else method.background
             background = saved_mi.read_background(source, mi, choice)
         with open_workspace() as workspace:
-            scored = Scored(scores_of(method, mi, Context(None, workspace, SEED, background)), mi)
+            context = Context(None, workspace, SEED, background)
+            scored = Scored(scores_of(method, mi, context, wanted.cut(*mi.grid.shape)), mi)
             edges, count = wanted.deliver(run.passing(wanted.pages(scored, None)), None)
         sections = {"data": {"regulators": len(mi.regulators), "genes": len(mi.targets)}}
         # A name stays as it was given, since without `background` the store decides.

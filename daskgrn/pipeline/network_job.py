@@ -118,7 +118,7 @@ class Inference:
 
             tests = EdgeTests(job.expression, self.citest, self.given, scoring.seed)
         with job.workspace(store) as workspace:
-            scored = scoring.run(job, workspace)
+            scored = _scored(scoring, self.wanted, job, workspace)
             complete_store(Context(job, workspace))
             pages = self.wanted.pages(scored, job)
             if self.bootstraps:
@@ -157,7 +157,11 @@ class Inference:
         )
 
 
+def _scored(scoring: Scoring, wanted: EdgeOutput, job: MiJob, workspace: Workspace) -> Scored:
+    return scoring.run(job, workspace, wanted.cut(len(job.rows), len(job.expression.genes)))
+
+
 def _edge_indices(
     scoring: Scoring, wanted: EdgeOutput, job: MiJob, workspace: Workspace
 ) -> np.ndarray:
-    return wanted.best(scoring.run(job, workspace)).indices
+    return wanted.best(_scored(scoring, wanted, job, workspace)).indices

@@ -10,7 +10,7 @@ from daskgrn.components import name_of, settings_of
 from daskgrn.errors import InputError, check_integer, check_number
 from daskgrn.execution.workspace import Workspace
 from daskgrn.expression import second_names
-from daskgrn.methods.base import Context, Method
+from daskgrn.methods.base import Context, Cut, Method
 from daskgrn.options import SEED
 from daskgrn.pairs.job import MiJob
 from daskgrn.pairs.matrix import PairMatrix, gene_index
@@ -60,9 +60,9 @@ class Scoring:
         listed = (f"{name}={value!r}" for name, value in parts.items() if name != "background")
         return f"Method({', '.join(listed)})"
 
-    def run(self, job: MiJob, workspace: Workspace) -> Scored:
-        """From expression to lazy scores."""
-        scored = self._from_expression(job, workspace)
+    def run(self, job: MiJob, workspace: Workspace, cut: Cut | None = None) -> Scored:
+        """From expression to lazy scores. With a `cut`, they may be right only within it."""
+        scored = self._from_expression(job, workspace, None if self.known else cut)
         if not self.known:
             return scored
         from daskgrn.prior.scores import prior_scores
@@ -72,29 +72,37 @@ class Scoring:
         scores = scored.significance.masked(scores) if scored.significance else scores
         return scored._replace(scores=scores, prior=self.known, validation=validation)
 
-    def _from_expression(self, job: MiJob, workspace: Workspace) -> Scored:
+    def _from_expression(self, job: MiJob, workspace: Workspace, cut: Cut | None) -> Scored:
         mi, context = job.matrix(workspace), Context(job, workspace, self.seed)
         if not (limits := self.limits):
-            return Scored(scores_of(self.method, mi, context), mi)
+            return Scored(scores_of(self.method, mi, context, cut), mi)
         fdr, pvalue = limits.get("fdr", 1), limits.get("pvalue", 1)
         tested = significance_of(job, mi, fdr, pvalue, self.seed, workspace)
         if getattr(self.method, "needs_significant_mi", False):
             return Scored(scores_of(self.method, tested.masked(mi), context), mi, tested)
-        return Scored(tested.masked(scores_of(self.method, mi, context)), mi, tested)
+        scores = scores_of(self.method, mi, context, cut and cut.after(tested.masked))
+        return Scored(tested.masked(scores), mi, tested)
 
 
-def scores_of(method: Method, mi: PairMatrix, context: Context) -> PairMatrix:
+def scores_of(
+    method: Method, mi: PairMatrix, context: Context, cut: Cut | None = None
+) -> PairMatrix:
     """The method alone, without a test of significance."""
     if mi.lagged and context.job and getattr(method, "needs_mi_among_regulators", False):
         unrolled, later = _unrolled(mi, context.job, context.workspace)
-        scores = scores_of(method, unrolled, context).reindex(targets=later)
-        return replace(scores, targets=mi.targets).reindex_like(mi)
+
+        def rolled(scores: PairMatrix) -> PairMatrix:
+            return replace(scores.reindex(targets=later), targets=mi.targets).reindex_like(mi)
+
+        return rolled(scores_of(method, unrolled, context, cut and cut.after(rolled)))
+    # A user's subclass may do more in its `score`.
+    built_in = type(method).__module__.startswith("daskgrn.")
+    if cut and built_in and (score_within := getattr(method, "score_within", None)):
+        return score_within(mi, context, cut)
     scores = method.score(mi, context)
     if not isinstance(scores, PairMatrix):
         raise InputError(f"A method's score must return a PairMatrix, not {type(scores).__name__}.")
-    if type(method).__module__.startswith("daskgrn."):
-        return scores
-    return scores.reindex_like(mi).checked()
+    return scores if built_in else scores.reindex_like(mi).checked()
 
 
 def _unrolled(
