@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from daskgrn.errors import InputError
+from daskgrn.execution.threads import in_threads
 from daskgrn.io.files import extension
 from daskgrn.io.output import check_file_destination, open_output
 from daskgrn.io.text import CONTROL, FORMULA
@@ -20,6 +21,7 @@ from daskgrn.options import PathLike, TableFormat
 
 ROWS_AT_ONCE = 1 << 18
 CELLS_AT_ONCE = 1 << 23
+TEXT_CELLS_AT_ONCE = 1 << 20  # For each thread.
 _BY_EXTENSION = {".pq": "parquet"} | {f".{format}": format for format in get_args(TableFormat)}
 # Tab-separated text under one of these names would mislead the program that opens it.
 _NOT_WRITTEN = {
@@ -59,11 +61,18 @@ def write_text(
 ) -> None:
     """Files with a header quote names as CSV does; the tools that read the others never unquote."""
     spell = partial(_quoted, separator) if header else bare
-    for number, page in enumerate(_slices(pages)):
-        if header and not number:
-            file.write(f"{separator.join(spell(str(name)) for name in page.columns)}\n".encode())
-        parts = [part for _, column in page.items() for part in (_cells(column, spell), separator)]
-        _write_rows(file, [*parts[:-1], "\n"])
+    slices = _slices(pages, TEXT_CELLS_AT_ONCE)
+    if (first := next(slices, None)) is None:
+        return
+    if header:
+        file.write(f"{separator.join(spell(str(name)) for name in first.columns)}\n".encode())
+    for lines in in_threads(partial(_lines, separator, spell), chain([first], slices)):
+        file.write(lines)
+
+
+def _lines(separator: str, spell: Callable[[str], str], page: pd.DataFrame) -> Any:
+    parts = [part for _, column in page.items() for part in (_cells(column, spell), separator)]
+    return _bytes_of([*parts[:-1], "\n"])
 
 
 def write_parquet(pages: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
@@ -96,7 +105,7 @@ def write_graphml(pages: Iterable[pd.DataFrame], file: IO[bytes], directed: bool
             parts.append(
                 _joined([f'<data key="d{key}">', _cells(column, _xml), "</data>"], "emit_null")
             )
-        _write_rows(file, [*parts, "</edge>\n"])
+        file.write(_bytes_of([*parts, "</edge>\n"]))
     file.write(b"</graph>\n</graphml>\n")
 
 
@@ -114,9 +123,9 @@ def _graphml_head(attributes: pd.DataFrame, directed: bool) -> str:
     )
 
 
-def _slices(pages: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def _slices(pages: Iterable[pd.DataFrame], cells: int = CELLS_AT_ONCE) -> Iterator[pd.DataFrame]:
     for page in pages:
-        rows = max(1, min(ROWS_AT_ONCE, CELLS_AT_ONCE // max(1, page.shape[1])))
+        rows = max(1, min(ROWS_AT_ONCE, cells // max(1, page.shape[1])))
         for start in range(0, max(1, len(page)), rows):
             yield page.iloc[start : start + rows]
 
@@ -139,10 +148,11 @@ def _joined(parts: list[Any], nulls: str) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "", null_handling=nulls)
 
 
-def _write_rows(file: IO[bytes], parts: list[Any]) -> None:
-    if len(rows := _joined(parts, "replace")):
-        _, offsets, characters = rows.buffers()
-        file.write(characters[: int(np.frombuffer(offsets, np.int32)[len(rows)])])
+def _bytes_of(parts: list[Any]) -> Any:
+    if not len(rows := _joined(parts, "replace")):
+        return b""
+    _, offsets, characters = rows.buffers()
+    return characters[: int(np.frombuffer(offsets, np.int32)[len(rows)])]
 
 
 def _printable(name: str) -> str:

@@ -264,7 +264,7 @@ def _step(
         place = where(near > top, np.float64(start), place)
         top = maximum(near, top)
     best = largest(top)
-    first = np.int64(-largest(where(top == best, 0 - place, -np.inf)))
+    first = int(-largest(where(top == best, 0 - place, -np.inf)))
     span = convert(load(relevance, first, _SPAN), np.float64)
     is_best = fma(span, weight, load(penalty, first, _SPAN)) == best
     return best, first + int(-largest(where(is_best, 0 - load(lanes, 0, _SPAN), -np.inf)))

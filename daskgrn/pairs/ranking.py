@@ -43,18 +43,47 @@ def best_edges(matrix: PairMatrix, count: int, undirected: bool) -> Ranked:
 
 def ranked_pages(matrix: PairMatrix, count: int, page: int, undirected: bool) -> Iterator[Ranked]:
     """The best `count` edges in order, at most `page` at a time. Each page is one pass."""
-    grid, after = (each_pair_once(matrix) if undirected else matrix).grid, None
-    bands = [[grid.block(i, j) for j in range(len(grid.columns))] for i in range(len(grid.rows))]
+    matrix, after = each_pair_once(matrix) if undirected else matrix, None
     while True:
         size = min(count, page)
-        parts = [task(_best_of_band, bands[i], r[0], size, after) for i, r in enumerate(grid.rows)]
-        (found,) = compute([tree_reduce(_best_of, parts, size)], "Ranking edges")
-        order = np.lexsort((found.indices, -found.weights))
-        yield Ranked(found.weights[order], found.indices[order])
+        ranked = _in_order(_best_after(matrix, size, after))
+        yield ranked
         count -= size
-        if len(order) < size or not count:
+        if len(ranked.indices) < size or not count:
             return
-        after = found.weights[order[-1]], found.indices[order[-1]]
+        after = ranked.weights[-1], ranked.indices[-1]
+
+
+def edge_indices(matrix: PairMatrix, count: int, undirected: bool) -> np.ndarray:
+    """The indices of `best_edges`, sorted and in a narrow type. Far cheaper than ranking."""
+    matrix = each_pair_once(matrix) if undirected else matrix
+    dtype = np.uint32 if matrix.size < 2**32 else np.int64
+    if count < matrix.size:
+        return np.sort(_best_after(matrix, count, None).indices.astype(dtype))
+    starts = np.arange(0, matrix.size, len(matrix.targets), dtype=dtype)
+    return compute([matrix.per_row(_positive_indices, PerRow(starts))], "Finding edges")[0]
+
+
+def _positive_indices(band: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    return (starts[:, None] + np.arange(band.shape[1], dtype=starts.dtype))[band > 0]
+
+
+def _best_after(matrix: PairMatrix, count: int, after: tuple[float, int] | None) -> Ranked:
+    """In no order, the `count` best of the edges that rank below this weight and index."""
+    grid = matrix.grid
+    bands = [[grid.block(i, j) for j in range(len(grid.columns))] for i in range(len(grid.rows))]
+    parts = [task(_best_of_band, bands[i], r[0], count, after) for i, r in enumerate(grid.rows)]
+    return compute([tree_reduce(_best_of, parts, count)], "Ranking edges")[0]
+
+
+def _in_order(edges: Ranked) -> Ranked:
+    weights, indices = edges
+    if weights.dtype != np.float32 or indices.max(initial=0) >= 2**32:
+        order = np.lexsort((indices, -weights))
+        return Ranked(weights[order], indices[order])
+    # Positive floats rank as their bits do, so one plain sort serves, and is ten times as fast.
+    keys = np.sort(-weights.view(np.int32).astype(np.int64) << 32 | indices)
+    return Ranked((-(keys >> 32)).astype(np.int32).view(np.float32), keys & 0xFFFFFFFF)
 
 
 def each_pair_once(matrix: PairMatrix) -> PairMatrix:

@@ -20,9 +20,9 @@ from daskgrn.pairs.job import MiJob
 from daskgrn.pairs.matrix import PairMatrix
 from daskgrn.pairs.ranking import (
     Ranked,
-    best_edges,
     best_of_each_row,
     edge_count,
+    edge_indices,
     edge_table,
     least_weights,
     ranked_pages,
@@ -67,13 +67,16 @@ class EdgeOutput:
         return Cut(count, floors) if count <= PAGE else None
 
     def pages(self, scored: Scored, job: MiJob | None) -> Iterator[pd.DataFrame]:
-        count = edge_count(self.top, scored.mi.size)
-        for ranked in ranked_pages(self._candidates(scored), count, PAGE, self.undirected):
-            yield self.table(scored, ranked, job)
+        return (self.table(scored, ranked, job) for ranked in self.ranked(scored))
 
-    def best(self, scored: Scored) -> Ranked:
+    def ranked(self, scored: Scored) -> Iterator[Ranked]:
         count = edge_count(self.top, scored.mi.size)
-        return best_edges(self._candidates(scored), count, self.undirected)
+        yield from ranked_pages(self._candidates(scored), count, PAGE, self.undirected)
+
+    def indices(self, scored: Scored) -> np.ndarray:
+        """Of the edges in the flattened matrix, sorted."""
+        count = edge_count(self.top, scored.mi.size)
+        return edge_indices(self._candidates(scored), count, self.undirected)
 
     def _candidates(self, scored: Scored) -> PairMatrix:
         scores, count = scored.scores, edge_count(self.top, scored.mi.size)

@@ -148,20 +148,20 @@ class Inference:
         name = work_name("subsamples", f"({scoring.key}, {background!r}, {cut})")
         find = partial(_edge_indices, scoring, each)
         tally = partial(edge_support, job, find, self.bootstraps, scoring.seed, workspace, name)
-        if decisive:
-            indices = (found := tally(None)).consensus()
-            rows, columns = np.divmod(indices, len(scored.mi.targets))
-            weights = scored.mi.values_at(rows, columns, "Looking up MI")
-            best = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-            places = pd.Series(best).groupby(rows[best]).cumcount().to_numpy()
-            best = best[places < (wanted.per_regulator or size)][: edge_count(wanted.top, size)]
-            ranked = Ranked(weights[best], indices[best])
-            extra = {"support_p_value": found.p_values(ranked.indices)}
-        else:
-            ranked, extra = wanted.best(scored), {}
-            found = tally(ranked.indices)
+        if not decisive:
+            found = tally(wanted.indices(scored))
+            for ranked in wanted.ranked(scored):
+                yield wanted.table(scored, ranked, job).assign(support=found.shares(ranked.indices))
+            return
+        indices = (found := tally(None)).consensus()
+        rows, columns = np.divmod(indices, len(scored.mi.targets))
+        weights = scored.mi.values_at(rows, columns, "Looking up MI")
+        best = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+        places = pd.Series(best).groupby(rows[best]).cumcount().to_numpy()
+        best = best[places < (wanted.per_regulator or size)][: edge_count(wanted.top, size)]
+        ranked = Ranked(weights[best], indices[best])
         yield wanted.table(scored, ranked, job).assign(
-            support=found.shares(ranked.indices), **extra
+            support=found.shares(ranked.indices), support_p_value=found.p_values(ranked.indices)
         )
 
 
@@ -172,4 +172,4 @@ def _scored(scoring: Scoring, wanted: EdgeOutput, job: MiJob, workspace: Workspa
 def _edge_indices(
     scoring: Scoring, wanted: EdgeOutput, job: MiJob, workspace: Workspace
 ) -> np.ndarray:
-    return wanted.best(_scored(scoring, wanted, job, workspace)).indices
+    return wanted.indices(_scored(scoring, wanted, job, workspace))

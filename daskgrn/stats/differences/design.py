@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from daskgrn.entries import offsets
 from daskgrn.errors import InputError, counted, first_few
-from daskgrn.estimators.base import offsets
 from daskgrn.preprocess.covariates import Adjustment, as_terms, coded_covariates
 
 log = logging.getLogger("daskgrn")
