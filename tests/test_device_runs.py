@@ -68,7 +68,7 @@ def test_the_summary_names_the_device_and_repeats_on_it(gpu, tmp_path):
 
 
 def test_a_store_resumes(gpu, tmp_path, monkeypatch):
-    monkeypatch.setattr("daskgrn.pairs.tiles.tile_shape", lambda *_: (10, 10))
+    monkeypatch.setattr("daskgrn.pairs.tiles.tile_shape", lambda *_, tall: (10, 10))
     store = tmp_path / "run.zarr"
     whole = grn.mutual_information(DATA.expression, device="cuda", store=store).values
     (store / "mi/c/1/2").unlink()

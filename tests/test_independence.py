@@ -343,7 +343,8 @@ def test_many_cells_need_no_matrix_of_their_pairs():
     counts = switched(30_000, 8)
     ask(counts[:3_000], (1, 2))  # Compiles the kernels.
     tracemalloc.start()
-    found = ask(counts, (1, 7), (1, 2), (3, 4), (5, 6), permutations=50_000)
+    with dask.config.set(num_workers=1):  # The estimate is for one thread.
+        found = ask(counts, (1, 7), (1, 2), (3, 4), (5, 6), permutations=50_000)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < cost.low_rank_cost(30_000, 50_000, 2, 1).bytes

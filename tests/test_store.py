@@ -22,7 +22,7 @@ EXPRESSION = TRUTH.expression
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
-    monkeypatch.setattr(tiles, "tile_shape", lambda *_: (32, 32))
+    monkeypatch.setattr(tiles, "tile_shape", lambda *_, tall: (32, 32))
     return tmp_path / "run.zarr"
 
 
@@ -53,7 +53,7 @@ def test_only_what_is_missing_or_damaged_is_redone(store, tiles_run, monkeypatch
     (chunks / "2/0").write_bytes(bytes((chunks / "2/0").stat().st_size))
     (store / "target/c/0").write_bytes(b"")
     assert grn.store_status(store).pieces == {"mi": (12, 16)}
-    monkeypatch.setattr(tiles, "tile_shape", lambda *_: (64, 64))  # As on another machine.
+    monkeypatch.setattr(tiles, "tile_shape", lambda *_, tall: (64, 64))  # As on another machine.
     pd.testing.assert_frame_equal(grn.infer(EXPRESSION, store=store), expected)
     assert len(tiles_run) == 14
     pd.testing.assert_frame_equal(grn.network(store), expected.iloc[:, :3])

@@ -26,7 +26,7 @@ EVERY_STAGE = JOB | {"method": "mrnet", "fdr": 0.5, "bootstraps": 2}
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
-    monkeypatch.setattr(tiles, "tile_shape", lambda *_: (16, 16))
+    monkeypatch.setattr(tiles, "tile_shape", lambda *_, tall: (16, 16))
     return tmp_path / "run.zarr"
 
 
