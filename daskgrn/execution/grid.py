@@ -1,7 +1,7 @@
 """A matrix as a grid of lazy blocks."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache, partial
 from itertools import accumulate, pairwise, product
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from daskgrn.execution.lazy import Lazy, view
 
 Chunks = tuple[tuple[int, ...], tuple[int, ...]]
+_REMEMBERED = 64  # Selections along one side, which the blocks of a band share.
 
 
 def even_chunks(length: int, size: int) -> tuple[int, ...]:
@@ -28,15 +29,20 @@ class Grid:
         self.rows, self.columns = map(spans, chunks)  # The positions that each block holds.
         self.shape = sum(chunks[0]), sum(chunks[1])
         self.nbytes = self.shape[0] * self.shape[1] * self.dtype.itemsize
+        self._pieces = lru_cache(_REMEMBERED)(partial(_pieces, chunks))
 
     def indices(self) -> list[tuple[int, int]]:
         return list(product(range(len(self.rows)), range(len(self.columns))))
 
     def select(self, rows: np.ndarray, columns: np.ndarray) -> Lazy:
         """A view of `matrix[rows][:, columns]`, not to be changed. Position −1 gives zeros."""
-        pieces = list(product(by_block(rows, self.chunks[0]), by_block(columns, self.chunks[1])))
-        blocks = [self.block(i, j) for (i, *_), (j, *_) in pieces]
-        slices = [tuple(map(_as_slice, (*row[1:], *column[1:]))) for row, column in pieces]
+        sides = (
+            self._pieces(axis, np.asarray(positions, np.int64).tobytes())
+            for axis, positions in enumerate((rows, columns))
+        )
+        pieces = list(product(*sides))
+        blocks = [self.block(i, j) for (i, _), (j, _) in pieces]
+        slices = [down + across for (_, down), (_, across) in pieces]
         return view(_assemble, blocks, slices, (len(rows), len(columns)), self.dtype)
 
 
@@ -49,6 +55,11 @@ def by_block(
     touched = np.flatnonzero(np.bincount(owners + 1)[1:])
     found = ((int(owner), np.flatnonzero(owners == owner)) for owner in touched)
     return [(owner, at, positions[at] - starts[owner]) for owner, at in found]
+
+
+def _pieces(chunks: Chunks, axis: int, positions: bytes) -> list[tuple[int, tuple[Any, Any]]]:
+    found = by_block(np.frombuffer(positions, np.int64), chunks[axis])
+    return [(block, (_as_slice(to), _as_slice(within))) for block, to, within in found]
 
 
 def _as_slice(indices: np.ndarray) -> np.ndarray | slice:

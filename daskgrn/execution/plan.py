@@ -7,7 +7,8 @@ from daskgrn.execution.resources import active_client, cores, job_memory
 TASK_SECONDS = 0.5  # Little is lost in a crash, and Ctrl-C answers soon.
 SHORTEST_TASK_SECONDS = 0.005  # Below this, scheduling costs more than sharing the work saves.
 SCHEDULER_SECONDS_PER_TILE = 0.015  # So that many cores leave the scheduler some slack.
-TASKS_PER_CORE = 16  # So that the last task leaves the other cores idle only briefly.
+# So that the last task leaves the other cores idle only briefly. A cluster's tasks cost more.
+TASKS_PER_THREAD, TASKS_PER_CLUSTER_CORE = 32, 16
 LONGEST_SIDE = 960  # Rows a power of two apart would fight for the same cache lines.
 TALLEST = 2048
 
@@ -28,7 +29,8 @@ def tile_shape(
     """
     pairs = rows * columns - rows * rows / 2
     longest = max(TASK_SECONDS, cores() * SCHEDULER_SECONDS_PER_TILE)
-    seconds = pairs * seconds_per_pair / (cores() * TASKS_PER_CORE)
+    tasks = cores() * (TASKS_PER_CLUSTER_CORE if active_client() else TASKS_PER_THREAD)
+    seconds = pairs * seconds_per_pair / tasks
     area = min(max(seconds, SHORTEST_TASK_SECONDS), longest) / seconds_per_pair
     # Whole bands of tiles, across or down the matrix, are the inputs of later tasks.
     most_items = min(

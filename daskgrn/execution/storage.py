@@ -1,18 +1,24 @@
 """Files and zarr arrays on disk or at an fsspec URL, with errors that say what to do."""
 
 import errno
+import math
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import fsspec
 import numpy as np
+from google_crc32c import value as crc32c
 
 from daskgrn.errors import InputError, RunError
 
 ZARR_FORMAT: Any = 3  # Always named, since zarr's default is a setting of the user's.
+DRAFT = ".partial"  # Ends the name of a file that is being written, as in zarr.
+_CRC_RESIDUE = 0x48674BC7  # The CRC-32C of any content that ends with its own.
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
@@ -75,12 +81,33 @@ class Folder:
     def remove(self, name: str) -> None:
         self._unless_absent("rm_file", name)
 
-    def write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: bytes | bytearray) -> None:
         path = f"{self.url}/{name}"
         with with_storage_errors(self.url):
             if self.is_local:
                 self.files.makedirs(path.rsplit("/", 1)[0], exist_ok=True)
             self.files.pipe_file(path, content)
+
+    # Zarr would pass every chunk through one thread, which limits a run on many cores.
+    def read_chunk(self, name: str, like: Any) -> np.ndarray | None:
+        """A chunk of the zarr array `like`, whose one codec is CRC-32C. None unless it is whole."""
+        content, count = self.read(name) or b"", math.prod(like.chunks)
+        if len(content) != count * like.dtype.itemsize + 4 or crc32c(content) != _CRC_RESIDUE:
+            return None
+        return np.frombuffer(content, like.dtype.newbyteorder("<"), count).reshape(like.chunks)
+
+    def write_chunk(self, name: str, like: Any, block: np.ndarray) -> None:
+        """It appears whole, so that other programs can read a store that is being written."""
+        content = bytearray(math.prod(like.chunks) * like.dtype.itemsize + 4)
+        values = np.frombuffer(content, np.uint8)[:-4]
+        chunk = values.view(like.dtype.newbyteorder("<")).reshape(like.chunks)
+        chunk[: block.shape[0], : block.shape[1]] = block
+        content[-4:] = crc32c(values).to_bytes(4, "little")
+        if not self.is_local:
+            return self.write(name, content)
+        self.write(draft := f"{name}.{uuid.uuid4().hex}{DRAFT}", content)
+        with with_storage_errors(self.url):
+            Path(self.url, draft).replace(Path(self.url, name))
 
 
 def create_array(group: object, name: str, **layout: Any) -> Any:

@@ -27,6 +27,7 @@ from daskgrn.execution.grid import Grid, even_chunks
 from daskgrn.execution.lazy import task, view
 from daskgrn.execution.running import compute
 from daskgrn.execution.storage import (
+    DRAFT,
     ZARR_FORMAT,
     Folder,
     create_array,
@@ -103,15 +104,15 @@ class Store:
                     header = {"format_version": FORMAT_VERSION, "package_version": __version__}
                     attributes = {"daskgrn": header | identity}
                     zarr.create_group(self.url, zarr_format=ZARR_FORMAT, attributes=attributes)
-                for draft in Path(self.url).rglob("*.partial") if self.folder.is_local else ():
-                    draft.unlink()  # Zarr's, of a run that was killed.
+                for draft in Path(self.url).rglob(f"*{DRAFT}") if self.folder.is_local else ():
+                    draft.unlink()  # Of a run that was killed.
             self.folder.write(f"{WORK}/{_METADATA}", _GROUP)
             yield replace(self, claim=claim)
 
     def _is_new(self, identity: dict[str, Any]) -> bool:
         # A run that died before it wrote its header leaves no more than these.
         names = {*self.folder.names(), *self.folder.names(WORK)} - {WORK, "claim"}
-        if all(name.endswith((claims.SUFFIX, ".partial")) for name in names):
+        if all(name.endswith((claims.SUFFIX, DRAFT)) for name in names):
             return True
         header = self.header()
         if header["job"] != identity["job"]:
@@ -184,7 +185,7 @@ class Store:
                 shape=like.shape,
                 chunks=(like.chunks[0][0], like.chunks[1][0]),
                 dtype=like.dtype,
-                fill_value=np.nan,  # No block is ever NaN, so none passes for one not yet written.
+                fill_value=np.nan,  # What other programs see of a block that is not yet written.
                 compressors=Crc32cCodec(),  # Compression saves little here, and is slow.
                 dimension_names=DIMENSIONS,
             )
@@ -257,19 +258,19 @@ class StoredMatrix:
         return self._try_reading(i, j) is not None
 
     def _try_reading(self, i: int, j: int) -> np.ndarray | None:
-        block: Any = None
-        with with_storage_errors(self.store.url), suppress(FileNotFoundError, ValueError):
-            block = self.array.get_block_selection((i, j))
-        written = block is not None and not np.isnan(block[0, 0])
-        if written and self.store.has_checksum(*self._described(i, j, block)):
-            return block
+        chunk = self.store.folder.read_chunk(f"{self.name}/c/{i}/{j}", self.array)
+        if chunk is not None:
+            (height, width), (rows, columns) = chunk.shape, self.array.shape
+            block = chunk[: rows - i * height, : columns - j * width].astype(self.array.dtype)
+            if self.store.has_checksum(*self._described(i, j, block)):
+                return block
         if not (self.store.temporary or self.store.folder.exists(_METADATA)):
             raise cannot_see(self.store.url)
         return None
 
     def write(self, i: int, j: int, block: np.ndarray) -> None:
         with self.store.writing():
-            self.array.set_block_selection((i, j), block)
+            self.store.folder.write_chunk(f"{self.name}/c/{i}/{j}", self.array, block)
         self.store.save_checksum(*self._described(i, j, block))
 
     def _described(self, i: int, j: int, block: np.ndarray) -> tuple[str, bytes]:

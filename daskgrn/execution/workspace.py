@@ -2,20 +2,24 @@
 
 import hashlib
 import logging
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from daskgrn.execution.grid import Grid
+from daskgrn.execution.grid import Grid, transposed
 from daskgrn.execution.journal import Journal
-from daskgrn.execution.lazy import Lazy, task
+from daskgrn.execution.lazy import Lazy, task, view
 from daskgrn.execution.resources import active_client, job_memory
 from daskgrn.execution.running import compute, persist
 from daskgrn.execution.scratch import scratch_folder
 from daskgrn.execution.storage import Folder
 from daskgrn.execution.store import PLAN, Part, Store
+from daskgrn.execution.threads import in_threads
 from daskgrn.execution.workers import check_visible
 from daskgrn.options import PathLike
 
@@ -47,14 +51,16 @@ class Workspace:
         self.store, self.cleanup = store, ExitStack()
         self.journal = Journal(store) if store else None
 
-    def persist(self, name: str, grid: Grid, label: str) -> Grid:
+    def persist(self, name: str, grid: Grid, label: str, symmetric: bool = False) -> Grid:
         """Compute a matrix once, for several passes to read."""
         if journal := self.journal:
             journal.begin(name)
             return _persist_in(journal.store, name, grid, label)
         if not active_client() and not fits_in_memory(grid.nbytes):  # Workers spill by themselves.
-            folder = Folder(str(self.cleanup.enter_context(scratch_folder())))
-            return _persist_in(Store(folder, temporary=True), name, grid, label)
+            folder = self.cleanup.enter_context(scratch_folder())
+            self.cleanup.callback(_remove_chunks, folder / name)
+            store = Store(Folder(str(folder)), temporary=True)
+            return _persist_in(store, name, grid, label, half=symmetric)
         blocks = [task(np.ascontiguousarray, grid.block(*index)) for index in grid.indices()]
         kept = dict(zip(grid.indices(), persist(blocks, label), strict=True))
         return Grid(grid.chunks, grid.dtype, lambda i, j: kept[i, j])
@@ -103,16 +109,28 @@ def open_workspace(
             workspace.journal.finish()
 
 
-def _persist_in(store: Store, name: str, grid: Grid, label: str) -> Grid:
+def _persist_in(store: Store, name: str, grid: Grid, label: str, half: bool = False) -> Grid:
+    """With `half`, the blocks below the diagonal are read from those above it."""
     indices, stored = grid.indices(), store.matrix(name)
     if stored and stored.grid().chunks == grid.chunks:
         missing = stored.missing("Checking the store")
         _say_resumed(label, len(indices) - len(missing), len(indices))
     else:
-        stored, missing = store.create_matrix(name, grid), indices
+        stored = store.create_matrix(name, grid)
+        missing = [(i, j) for i, j in indices if i <= j or not half]
     store.check_space(grid.nbytes * len(missing) // len(indices))
     compute([task(stored.write, i, j, grid.block(i, j)) for i, j in missing], label)
-    return stored.grid()
+    read = stored.grid().block
+
+    def block(i: int, j: int) -> Lazy:
+        return view(transposed, read(j, i)) if half and i > j else read(i, j)
+
+    return Grid(grid.chunks, grid.dtype, block)
+
+
+def _remove_chunks(array: Path) -> None:
+    """On all cores, since freeing gigabytes takes a while."""
+    list(in_threads(partial(shutil.rmtree, ignore_errors=True), array.glob("c/*")))
 
 
 def _say_resumed(label: str, done: int, total: int) -> None:

@@ -29,8 +29,10 @@ _CHOICE = "background-choice"
 def gene_moments(mi: PairMatrix, of_targets: Lazy | None = None) -> tuple[Lazy, Lazy]:
     """Rows of (mean, standard deviation) for the regulators, and for the targets unless given."""
     # Each gene's sums are taken in one task, in gene order, so that no tiling changes a bit.
-    columns = mi.per_column(_sums)
-    rows = columns if mi.symmetric else mi.per_row(_sums, True)
+    grid = mi.grid
+    blocks = [[grid.block(i, j) for j in range(len(grid.columns))] for i in range(len(grid.rows))]
+    columns = task(np.concatenate, [task(_sums, list(b), 0) for b in zip(*blocks, strict=True)])
+    rows = columns if mi.symmetric else task(np.concatenate, [task(_sums, b, 1) for b in blocks])
     both = task(_both_moments, rows, columns, mi.column_of, mi.row_of, of_targets)
     return view(getitem, both, 0), view(getitem, both, 1)
 
@@ -112,20 +114,21 @@ def _background_rows(job: MiJob, choice: Background) -> np.ndarray | None:
     return np.union1d(listed, first_varying(np.array([*listed, *others])))
 
 
-def _sums(band: np.ndarray, of_rows: bool = False) -> np.ndarray:
-    return _column_sums(transposed(band) if of_rows else band)
+def _sums(band: list[np.ndarray], axis: int) -> np.ndarray:
+    """Rows of (sum, sum of squares), along the axis on which the blocks follow each other."""
+    sums = np.zeros((2, band[0].shape[1 - axis]))
+    for block in band:
+        _add_columns(sums, transposed(block) if axis else np.ascontiguousarray(block))
+    return sums.T
 
 
 @kernel
-def _column_sums(band: np.ndarray) -> np.ndarray:
-    """Rows of (sum, sum of squares)."""
-    sums = np.zeros((2, band.shape[1]))
-    for row in range(band.shape[0]):
-        for column in range(band.shape[1]):
-            value = np.float64(band[row, column])
+def _add_columns(sums: np.ndarray, block: np.ndarray) -> None:
+    for row in range(block.shape[0]):
+        for column in range(block.shape[1]):
+            value = np.float64(block[row, column])
             sums[0, column] += value
             sums[1, column] += value * value
-    return sums.T
 
 
 def _both_moments(

@@ -190,7 +190,9 @@ class PairMatrix:
 
     def persist(self, workspace: Workspace | None, name: str, label: str) -> Self:
         """Computed now, for several passes to read. Without a workspace it stays lazy."""
-        return replace(self, grid=workspace.persist(name, self.grid, label)) if workspace else self
+        if workspace is None:
+            return self
+        return replace(self, grid=workspace.persist(name, self.grid, label, self.symmetric))
 
     def to_numpy(self, label: str = "Collecting") -> np.ndarray:
         return compute([self.per_row(np.asarray)], label)[0]

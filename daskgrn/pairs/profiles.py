@@ -16,6 +16,7 @@ from daskgrn.estimators.sparse_products import BySample, Scaled
 from daskgrn.execution.lazy import Lazy, shared, task
 from daskgrn.execution.running import compute
 from daskgrn.execution.store import Part
+from daskgrn.execution.threads import concatenated
 from daskgrn.execution.workspace import Workspace
 from daskgrn.expression import Expression
 from daskgrn.pairs.tiles import density
@@ -59,11 +60,11 @@ def gene_profiles(
     tasks = [task(describe, block, anchor_data) for block in expression.blocks(GENES_PER_TASK)]
     parts = workspace.run_checkpointed(f"{name}-profiles", tasks, "Gene profiles")
     vectors, means, deviations = (
-        np.concatenate([part.pop(field) for part in parts]) for field in FIELDS
+        concatenated([part.pop(field) for part in parts]) for field in FIELDS
     )
     if anchors is not None:
         projected = by_piece(np.matmul, vectors, task(_projection, vectors[anchors]))
-        vectors = np.vstack(compute(projected, "Projecting"))
+        vectors = concatenated(compute(projected, "Projecting"))
     return Profiles(vectors, means, deviations)
 
 

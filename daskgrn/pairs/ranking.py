@@ -9,9 +9,12 @@ import pandas as pd
 
 from daskgrn.errors import check_integer
 from daskgrn.execution.lazy import task, tree_reduce
+from daskgrn.execution.resources import cores
 from daskgrn.execution.running import compute
 from daskgrn.options import Top
 from daskgrn.pairs.matrix import PairMatrix, PerColumn, PerRow
+
+_PARTS_PER_CORE = 4
 
 
 class Ranked(NamedTuple):
@@ -70,9 +73,14 @@ def _positive_indices(band: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 def _best_after(matrix: PairMatrix, count: int, after: tuple[float, int] | None) -> Ranked:
     """In no order, the `count` best of the edges that rank below this weight and index."""
-    grid = matrix.grid
-    bands = [[grid.block(i, j) for j in range(len(grid.columns))] for i in range(len(grid.rows))]
-    parts = [task(_best_of_band, bands[i], r[0], count, after) for i, r in enumerate(grid.rows)]
+    grid, parts = matrix.grid, []
+    # A band is divided only if the bands are too few for the cores, as each part keeps `count`.
+    each = min(len(grid.columns), -(-_PARTS_PER_CORE * cores() // len(grid.rows)))
+    for i, rows in enumerate(grid.rows):
+        for run in np.array_split(np.arange(len(grid.columns)), each):
+            blocks = [grid.block(i, j) for j in run.tolist()]
+            first = int(rows[0]) * grid.shape[1] + int(grid.columns[run[0]][0])
+            parts.append(task(_best_of_band, blocks, first, grid.shape[1], count, after))
     return compute([tree_reduce(_best_of, parts, count)], "Ranking edges")[0]
 
 
@@ -156,21 +164,21 @@ def _stronger_direction(
 
 
 def _best_of_band(
-    band: list[np.ndarray], first_row: int, count: int, after: tuple[float, int] | None
+    band: list[np.ndarray], first: int, width: int, count: int, after: tuple[float, int] | None
 ) -> Ranked:
-    width, first_column = sum(block.shape[1] for block in band), 0
+    """`first` is the index of the band's first value, in a matrix of this `width`."""
     parts, held, floor = [], 0, np.finfo(band[0].dtype).smallest_subnormal
     for block in band:
         wanted = block >= floor if after is None else (block >= floor) & (block <= after[0])
         inside = np.flatnonzero(wanted)
         rows, columns = np.divmod(inside, block.shape[1])
-        found = Ranked(block.ravel()[inside], (rows + first_row) * width + columns + first_column)
+        found = Ranked(block.ravel()[inside], first + rows * width + columns)
         if after is not None:
             later = (found.weights < after[0]) | (found.indices > after[1])
             found = Ranked(found.weights[later], found.indices[later])
         parts.append(found)
         held += len(found.indices)
-        first_column += block.shape[1]
+        first += block.shape[1]
         if held >= 2 * count:
             parts, held = [_best_of(parts, count)], count
             floor = parts[0].weights.min()

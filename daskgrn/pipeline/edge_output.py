@@ -30,7 +30,7 @@ from daskgrn.pairs.ranking import (
 )
 from daskgrn.pipeline.scoring import Scored
 from daskgrn.preprocess.loading import load_expression
-from daskgrn.stats.correlation import correlations
+from daskgrn.stats.correlation import correlations, correlations_at
 
 PAGE = 4_000_000  # Edges held at once while a longer table is written.
 _UNSIGNED = ("scenic", "beeline", "dream", "viper", "sif")  # These have no place for it.
@@ -89,9 +89,10 @@ class EdgeOutput:
 
     def table(self, scored: Scored, ranked: Ranked, job: MiJob | None) -> pd.DataFrame:
         table = edge_table(scored.scores, ranked, self.undirected)
-        if job and (self.report or self.format not in _UNSIGNED):
-            table["correlation"] = correlations(table, job.expression, job.later)
         rows, columns = np.divmod(ranked.indices, len(scored.mi.targets))
+        if job and (self.report or self.format not in _UNSIGNED):
+            genes = job.rows[rows], columns
+            table["correlation"] = correlations_at(*genes, job.expression, job.later)
         if scored.prior:
             table["in_prior"] = scored.prior.contains(rows, columns)
         if scored.significance or self.format == "viper":

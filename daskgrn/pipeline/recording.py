@@ -48,6 +48,8 @@ class Recording:
                 taken.append(check_file_destination(path, taken))
         self._report, self._count = new_report(keywords), 0
         self._sketch = EdgeSketch("mi" if keywords["format"] == "viper" else "weight")
+        # Otherwise the summary is only logged, which needs no sketch.
+        self._is_kept = keywords["output"] is None or keywords["summary"] or keywords["report"]
 
     def __enter__(self) -> Self:
         self._pool, self._stop = ThreadPoolExecutor(1), Event()
@@ -65,7 +67,8 @@ class Recording:
     def passing(self, pages: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         """The same pages, noted on their way out. All the run's edges must pass, with any group."""
         for page in pages:
-            self._sketch.add(page)
+            if self._is_kept:
+                self._sketch.add(page)
             self._count += len(page)
             if self._report:
                 self._report.add(page)

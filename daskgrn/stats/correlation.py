@@ -4,6 +4,7 @@ Ranks are counted from a gene's least value, so sparse genes stay sparse. They a
 whole numbers, whose products add up the same in any order.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from daskgrn.estimators.ranks import tie_spans
 from daskgrn.execution.lazy import task, view
 from daskgrn.execution.resources import cores, memory
 from daskgrn.execution.running import compute
+from daskgrn.execution.threads import concatenated
 from daskgrn.expression import Expression
 from daskgrn.kernels.jit import inline, kernel
 from daskgrn.pairs.tiles import density
@@ -31,25 +33,34 @@ class _Ranks(NamedTuple):
     scatters: np.ndarray
 
 
-def correlations(
-    edges: pd.DataFrame, expression: Expression, later: Expression | None = None
-) -> np.ndarray:
-    """One for each edge; 0 where a gene is constant. `later` has the targets' values, if others."""
+def correlations(edges: pd.DataFrame, expression: Expression) -> np.ndarray:
+    """One for each edge; 0 where a gene is constant."""
     regulators, targets = (_positions(edges[end], expression) for end in ("regulator", "target"))
-    expression, result = expression.without_table(), np.zeros(len(edges), np.float32)
+    return correlations_at(regulators, targets, expression)
+
+
+def correlations_at(
+    regulators: np.ndarray,
+    targets: np.ndarray,
+    expression: Expression,
+    later: Expression | None = None,
+) -> np.ndarray:
+    """For the genes at these positions. `later` has the targets' values, if others."""
+    expression, result = expression.without_table(), np.zeros(len(targets), np.float32)
     later = later.without_table() if later else expression
     samples, distinct = len(expression.samples), np.flatnonzero(np.bincount(regulators))
     ranks_of = _ranks_by_levels if expression.has_few_levels else _ranks_of
     held = max(1, int(memory() / 8 / (16 * samples * density(expression))))
 
     def blocks(genes: np.ndarray) -> list[np.ndarray]:
-        count = max(2 * cores(), min(len(genes) * samples // TASK_VALUES, len(genes) // 128))
+        wanted = max(len(genes) * samples // TASK_VALUES, 16 * cores())
+        count = max(2 * cores(), min(wanted, len(genes) // 128))
         return np.array_split(genes, min(count, len(genes)))
 
     for start in range(0, len(distinct), held):
         group = distinct[start : start + held]
         parts = [task(ranks_of, expression.select(genes=block)) for block in blocks(group)]
-        ranked = task(_joined, parts)
+        ranked = task(_joined, parts, concatenated)
         rows = np.flatnonzero((regulators >= group[0]) & (regulators <= group[-1]))
         rows = rows[np.argsort(targets[rows], kind="stable")]
         tasks, ordered = [], targets[rows]
@@ -74,8 +85,8 @@ def _positions(names: pd.Series, expression: Expression) -> np.ndarray:
     return positions[codes]
 
 
-def _joined(parts: list[_Ranks]) -> _Ranks:
-    return _Ranks(*map(np.concatenate, zip(*parts, strict=True)))
+def _joined(parts: list[_Ranks], join: Callable[..., np.ndarray] = np.concatenate) -> _Ranks:
+    return _Ranks(*map(join, zip(*parts, strict=True)))
 
 
 def _ranks_of(block: Expression) -> _Ranks:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from daskgrn.errors import InputError
 from daskgrn.execution.storage import ZARR_FORMAT, create_array, write_labels
+from daskgrn.execution.threads import in_threads
 from daskgrn.expression import Expression, InMemory, Source
 from daskgrn.io.expression.gathering import SMALL_BYTES, SPARSE_SHARE
 from daskgrn.io.expression.raw import check_size
@@ -50,12 +51,13 @@ def read_store(group: Any, location: str) -> tuple[Expression, str | None]:
         raise InputError(f"The store's names are missing. {AGAIN}")
     sparse = about["non_zeros"] <= SPARSE_SHARE * shape[0] * shape[1]
     size = about["non_zeros"] * (array.dtype.itemsize + 4) if sparse else array.nbytes
-    stored: Source = (
-        StoredSparse.of(group, location, shape[1])
-        if as_csr
-        else Stored(location, np.arange(len(genes)), sparse)
-    )
-    source = stored if size > SMALL_BYTES else InMemory(stored.load())
+    source: Source
+    if as_csr:
+        source = StoredSparse.of(group, location, shape[1])
+        source = source if size > SMALL_BYTES else InMemory(source.load())
+    else:
+        source = Stored(location, np.arange(len(genes)), sparse)
+        source = source if size > SMALL_BYTES else InMemory(source.load(in_threads))
     obs, aliases = (
         pd.read_parquet(io.BytesIO(group[f"{name}/parquet"][:].tobytes()))
         if about.get(name)

@@ -1,8 +1,9 @@
 """The values in an expression store: one array chunked by gene, or the three arrays of CSR."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,14 +48,21 @@ class Stored:
     def take(self, genes: np.ndarray) -> "Stored":
         return replace(self, genes=self.genes[genes])
 
-    def load(self) -> Any:
+    def load(self, each: Callable[..., Iterable[Any]] = map) -> Any:
+        """`each` maps a function over the chunks."""
         import zarr
 
         with _reading(self.location):
             array = zarr.open_array(self.location, path="expression", mode="r")
             step = array.chunks[0]
-            runs = np.split(self.genes, np.flatnonzero(np.diff(self.genes // step)) + 1)
-            return join([self._in_one_chunk(array, run) for run in runs], GENE_AXIS)
+            borders = np.flatnonzero(np.diff(self.genes // step)) + 1
+            runs, read = np.split(self.genes, borders), partial(self._in_one_chunk, array)
+            if self.sparse:
+                return join(list(each(read, runs)), GENE_AXIS)
+            whole = np.empty((len(self.genes), array.shape[1]), array.dtype)
+            places = zip(np.split(whole, borders), runs, strict=True)
+            list(each(lambda place: np.copyto(place[0], read(place[1])), places))
+            return whole
 
     def _in_one_chunk(self, array: Any, genes: np.ndarray) -> Any:
         chunk, rows = np.divmod(genes, array.chunks[0])

@@ -28,6 +28,7 @@ from daskgrn.pairs.profiles import gene_profiles
 # gene can then change a shape that BLAS sees, or the order of a sum.
 TALLEST_STRIP = 256
 STRIP_VALUES = 1 << 23
+LOW_STRIP, STRIPS = 48, 32  # Few regulators get lower strips, so that many cores have one.
 BLOCK_WIDTH = 2048
 PARTIAL_SUMS = 16
 
@@ -37,7 +38,7 @@ class Consensus:
     """The MI is read twice. The seed matters only if genes and samples both number over 2,048."""
 
     name = "consensus"
-    revision = 2
+    revision = 3
     recipe: ClassVar[Recipe] = Recipe()
 
     def score(self, mi: PairMatrix, context: Context) -> PairMatrix:
@@ -50,7 +51,10 @@ class Consensus:
         name = work_name("consensus", repr((self.revision, context.seed, self.recipe)))
         height = min(TALLEST_STRIP, max(1, STRIP_VALUES // len(columns)))
         strips = mi.reindex(
-            mi.targets[rows], mi.targets[columns], height=height, width=len(columns)
+            mi.targets[rows],
+            mi.targets[columns],
+            height=min(height, max(LOW_STRIP, len(rows) // STRIPS)),
+            width=len(columns),
         )
         if later:
             both = expression.select(genes=rows).stacked(later.select(genes=columns))
