@@ -10,6 +10,8 @@ import daskgrn as grn
 from daskgrn.components import make
 from daskgrn.estimators.correlation import Pearson
 from daskgrn.execution import plan
+from daskgrn.execution.lazy import task
+from daskgrn.execution.running import compute
 from daskgrn.pairs.labelled import to_xarray
 from daskgrn.pairs.tiles import mi_tiles, pair_tiles
 from daskgrn.preprocess.loading import load_expression
@@ -128,3 +130,10 @@ def test_prepared_genes_that_do_not_fit_are_prepared_again(monkeypatch):
     blocks = mi_tiles(expression, Pearson(), shape=(16, 16))
     assert not any(key[0].startswith("prepare") for key in to_xarray(blocks, "mi").data.dask)
     np.testing.assert_array_equal(blocks.to_numpy(), mi_of(values, "pearson"))
+
+
+def test_a_task_gets_aligned_arrays():
+    askew = np.frombuffer(b"-" + np.arange(6.0).tobytes(), offset=1).reshape(2, 3).T
+    (found,) = compute([task(np.asarray, askew)], "")
+    assert not askew.flags.aligned and found.flags.aligned and found.flags.f_contiguous
+    np.testing.assert_array_equal(found, askew)

@@ -1,12 +1,15 @@
-"""Correlations of sparse genes, from only the samples in which both are not 0."""
+"""Correlations of sparse genes, from only the samples in which one of them is not 0."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from daskgrn.entries import Entries, offsets
-from daskgrn.kernels.accumulators import prefetch
+from daskgrn.kernels.accumulators import aligned_zeros
 from daskgrn.kernels.jit import kernel
+from daskgrn.kernels.simd import convert, fma, load, splat, store
+
+_LANES, _BAND = 64, 1024  # Genes and samples of a dense panel, which stays in the cache.
 
 
 class Scaled(NamedTuple):
@@ -47,12 +50,16 @@ class BySample(NamedTuple):
         self.centres[first : first + len(scaled.centres)] = scaled.centres
         _add(self, scaled.entries, first)
 
-    def correlations(self, scaled: Scaled) -> np.ndarray:
-        """These genes × its own."""
-        products = _products(self, scaled.entries)
-        return (products - scaled.entries.width * np.outer(scaled.centres, self.centres)).astype(
-            "f4"
-        )
+    def correlations(self, parts: list[Scaled]) -> np.ndarray:
+        """These genes × its own. Each call makes the panels anew, so give it many genes."""
+        lengths = np.concatenate([np.diff(part.entries.starts) for part in parts])
+        values = np.concatenate([part.entries.values for part in parts], dtype=np.float32)
+        samples = np.concatenate([part.entries.samples for part in parts])
+        centres = np.concatenate([part.centres for part in parts])
+        products = _products(self, offsets(lengths), samples, values).swapaxes(0, 1)
+        products = products.reshape(len(lengths), -1)[:, : len(self.centres)]
+        products -= np.outer(parts[0].entries.width * centres, self.centres)
+        return products.astype(np.float32)
 
 
 @kernel
@@ -82,20 +89,41 @@ def _add(whole: BySample, entries: Entries, first: int) -> None:
 
 
 @kernel
-def _products(others: BySample, entries: Entries) -> np.ndarray:
-    products = np.zeros((len(entries.starts) - 1, len(others.centres)))
-    starts, genes, values = others.starts, others.genes, others.values
-    for gene, sums in enumerate(products):
-        last = entries.starts[gene + 1] - 1
-        for entry in range(entries.starts[gene], last + 1):
-            early = starts[entries.samples[min(entry + 4, last)]]
-            for line in range(4):
-                prefetch(np.int64(genes.ctypes.data) + 2 * early + 64 * line)
-                prefetch(np.int64(values.ctypes.data) + 4 * early + 64 * line)
-            value, sample = entries.values[entry], entries.samples[entry]
-            if value != 0:
-                for at in range(
-                    np.uint64(starts[sample]), np.uint64(starts[sample + np.uint32(1)])
-                ):
-                    sums[genes[at]] += value * values[at]
+def _products(
+    others: BySample, starts: np.ndarray, samples: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """Groups of the others × these genes × the others in a group."""
+    count, width = len(starts) - 1, len(others.starts) - 2
+    groups = -(-len(others.centres) // _LANES)
+    products = np.zeros((groups, count, _LANES))
+    panels, cursors = aligned_zeros(groups * _BAND * _LANES, np.float32), starts[:-1].copy()
+    ends, factors = np.zeros(count + 1, np.uint64), np.empty(count * _BAND, np.float32)
+    rows = np.empty(count * _BAND, np.uint16)
+    for first in range(0, width, _BAND):
+        stop, filled = min(first + _BAND, width), 0
+        for gene in range(count):
+            entry = cursors[gene]
+            while entry < starts[gene + 1] and samples[entry] < stop:
+                rows[filled], factors[filled] = samples[entry] - first, values[entry]
+                entry, filled = entry + 1, filled + 1
+            cursors[gene], ends[gene + 1] = entry, filled
+        _fill(panels, others, first, stop, np.float32(1))
+        for group in range(groups):
+            for gene in range(count):
+                total = splat(np.float32(0), _LANES)
+                for at in range(ends[gene], ends[gene + 1]):
+                    row = load(panels, (group * _BAND + rows[at]) * _LANES, _LANES)
+                    total = fma(row, factors[at], total)
+                place = (group * count + gene) * _LANES
+                store(products, place, load(products, place, _LANES) + convert(total, np.float64))
+        _fill(panels, others, first, stop, np.float32(0))
     return products
+
+
+@kernel
+def _fill(panels: np.ndarray, genes: BySample, first: int, stop: int, factor: float) -> None:
+    for sample in range(first, stop):
+        for at in range(np.uint64(genes.starts[sample]), np.uint64(genes.starts[sample + 1])):
+            group, lane = divmod(np.int64(genes.genes[at]), _LANES)
+            place = (group * _BAND + sample - first) * _LANES + lane
+            panels[np.uint64(place)] = factor * genes.values[at]

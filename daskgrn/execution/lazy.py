@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
+import numpy as np
 from dask.optimization import cull
 from dask.task_spec import DataNode, List, Task, TaskRef
 
@@ -105,8 +106,15 @@ def is_long(node: Any) -> bool:
 def _guarded(version: str, what: str, function: Callable[..., Any], *arguments: Any) -> Any:
     if version != __version__:  # A worker may join after the others were checked.
         raise InputError(f"Every worker needs daskgrn {version}; one has {__version__}.")
+    arguments = tuple(map(aligned, arguments))
     with single_threaded_blas():
         return with_task_context(what, function, *arguments) if what else function(*arguments)
+
+
+def aligned(argument: Any) -> Any:
+    """An array from the network may start at any byte, and NumPy would multiply it differently."""
+    is_askew = isinstance(argument, np.ndarray) and not argument.flags.aligned
+    return argument.copy("K") if is_askew else argument
 
 
 def with_task_context(what: str, function: Callable[..., Any], *arguments: Any) -> Any:

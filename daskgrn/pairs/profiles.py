@@ -11,6 +11,7 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from daskgrn.estimators.sparse_products import BySample, Scaled
 from daskgrn.execution.lazy import Lazy, shared, task
@@ -25,10 +26,11 @@ from daskgrn.seeds import generator
 # BLAS rounds by the shapes that it is given, so no size here may depend on the machine.
 LONGEST_VECTOR = 2048  # Room for all human transcription factors.
 GENES_PER_TASK = 1024
-HELD_VALUES = 1 << 25
+HELD_VALUES, HELD_ENTRIES = 1 << 25, 1 << 24
 FIELDS = ("vectors", "means", "deviations")
-SPARSE_DENSITY = 0.15  # Above this, BLAS on all the values is as quick.
-SMALLEST_EIGENVALUE = 1e-4  # Well above the rounding error of float32 correlations.
+SPARSE_DENSITY = 0.25  # Above this, BLAS on all the values is as quick.
+# An anchor counts while the others leave this share of its variance: well above float32's rounding.
+LEAST_UNEXPLAINED = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +81,15 @@ def summed_gram(vectors: np.ndarray) -> Lazy:
 
 
 def _gram(vectors: np.ndarray) -> np.ndarray:
-    rows = vectors.astype(float)
-    return rows.T @ rows
+    return (vectors.T @ vectors).astype(float)
 
 
 def _projection(among_anchors: np.ndarray) -> np.ndarray:
     """Turns correlations with the anchors into coordinates in the space that they span."""
-    eigenvalues, axes = np.linalg.eigh(among_anchors.astype(float))
-    spanned = eigenvalues > SMALLEST_EIGENVALUE
-    return (axes[:, spanned] / np.sqrt(eigenvalues[spanned])).astype(np.float32)
+    factor, order, rank, _ = lapack.dpstrf(among_anchors.astype(float), tol=LEAST_UNEXPLAINED)
+    projection = np.zeros((len(order), rank), np.float32)
+    projection[order[:rank] - 1] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+    return projection
 
 
 def _correlations(rows: Expression, columns: Expression) -> np.ndarray:
@@ -123,9 +125,14 @@ def _by_sample(anchors: Expression) -> BySample:
 
 
 def _describe_sparse(block: Expression, anchors: BySample) -> Part:
-    scaled = (Scaled.of(entries) for entries, _ in block.entries())
-    parts = [(anchors.correlations(genes), genes.means, genes.deviations) for genes in scaled]
-    return dict(zip(FIELDS, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+    vectors, moments, held = [], [], list[Scaled]()
+    for entries, names in block.entries():
+        held.append(genes := Scaled.of(entries))
+        moments.append([genes.means, genes.deviations])
+        if names[-1] == block.genes[-1] or sum(len(g.entries.values) for g in held) > HELD_ENTRIES:
+            vectors.append(anchors.correlations(held))
+            held = []
+    return dict(zip(FIELDS, [np.concatenate(vectors), *np.hstack(moments)], strict=True))
 
 
 def _standardised(block: Expression) -> np.ndarray:
