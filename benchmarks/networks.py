@@ -35,10 +35,11 @@ def against_parmigene() -> None:
 
 def growth() -> None:
     """Seconds, and in brackets nanoseconds a pair"""
-    header("Genes", *METHODS)
+    header("Genes", *METHODS, "mrnet, the top 100,000 edges")
     for genes in (2000, 5000, 10_000, 20_000):
         mi = grn.mutual_information(workload(805, genes)).compute()
-        rivals = (partial(scores, method, mi) for method in METHODS.values())
+        rivals = [partial(scores, method, mi) for method in METHODS.values()]
+        rivals.append(partial(grn.network, mi, method="mrnet"))
         times = race(*rivals, rounds=2 if genes <= 5000 else 1)
         row(f"{genes:,}", *(f"{time:.3g} ({time / (genes**2 / 2) * 1e9:.0f})" for time in times))
 

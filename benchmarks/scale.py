@@ -1,4 +1,4 @@
-"""Memory and time on large inputs, and what a cluster costs. Needs anndata, and 8 GiB of disk."""
+"""Memory and time on large inputs, and what a cluster costs. Needs 8 GiB of disk."""
 
 import tempfile
 import time
@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
-import scipy.sparse
 from bspline import ours
 from numpy_mi import workload
 from timing import DASKGRN, command, header, main, race, row, seconds
@@ -36,33 +35,6 @@ def many_genes() -> None:
         table = pd.DataFrame(workload(1000, 30_000).T).rename(index="G{}".format).add_prefix("S")
         table.to_csv(Path(folder) / "x.tsv", sep="\t", index_label="gene", float_format="%.4f")
         infer_with(folder, "x.tsv", *(f"--method {name}" for name in ("clr", "aracne")))
-
-
-def cell_counts(cells: int, genes: int) -> scipy.sparse.csr_array:
-    """Counts that are 5% non-zero, from rare genes to common ones, with shared programmes."""
-    rng = np.random.default_rng(0)
-    rates, programme = 0.0235 * rng.lognormal(0, 1.2, genes), rng.integers(50, size=genes)
-    blocks = []
-    for _ in range(cells // 1000):
-        activity = rng.lognormal(0, 0.7, (1000, 50))[:, programme]
-        blocks.append(scipy.sparse.csr_array(rng.poisson(rates * activity).astype(np.float32)))
-    return scipy.sparse.vstack(blocks, format="csr")
-
-
-def single_cells() -> None:
-    """100,000 cells × 20,000 genes with 1,600 regulators, from h5ad"""
-    import anndata
-
-    with tempfile.TemporaryDirectory() as folder:
-        cells = anndata.AnnData(cell_counts(100_000, 20_000))
-        cells.var_names = [f"G{i}" for i in range(cells.n_vars)]
-        cells.write_h5ad(Path(folder) / "x.h5ad")
-        (Path(folder) / "tfs.txt").write_text("\n".join(cells.var_names[::12][:1600]))
-        print(f"{cells.X.nnz / np.prod(cells.shape):.1%} non-zero\n")
-        others = ("--estimator ml", "--method aracne", "--method consensus")
-        infer_with(
-            folder, "x.h5ad", *(f"--regulators tfs.txt {flags}".strip() for flags in ("", *others))
-        )
 
 
 def time_per_pair() -> None:
@@ -137,4 +109,4 @@ def scheduler() -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, many_genes, single_cells, time_per_pair, processes, scheduler)
+    main(__doc__, many_genes, time_per_pair, processes, scheduler)

@@ -25,6 +25,7 @@ _SIZES = ((16, 256), (16, 128), (8, 128), (8, 64))  # Classes, and shuffled gene
 # The null has at most 100 pairs for each that is tested. It has more than half as many only while
 # its pairs × their non-zero values stay within this; a hundredth of it for costly estimators.
 _VALUES = 1.2e10
+_SHUFFLED_VALUES = 6e8  # At most, since the shuffled genes are held together, and many are dense.
 _TAIL_COUNT = 50  # Beyond this many of the largest null values, the fitted tail takes over.
 _ROUNDING = 1e-12  # A reach below this comes from values that are all equal.
 _TAIL_MARGIN = 1.25  # The fitted tail is made this much longer, to err towards large p-values.
@@ -46,6 +47,7 @@ def permutation_null(expression: Expression, estimator: Estimator, pairs: int, s
     values = len(expression.samples) * (density(by_name) if len(varying.genes) else 1)
     budget = _VALUES / (100 if getattr(estimator, "costly", False) else 1)
     affordable = min(max(pairs / 2, budget / values), 100 * pairs)
+    affordable = min(affordable, (_SHUFFLED_VALUES / len(expression.samples)) ** 2 / 2)
     count, draws = next((s for s in _SIZES if math.prod(s) ** 2 / 2 <= affordable), _SIZES[-1])
     classes, bias, untied = classify(expression, estimator, count, seed)
     kind = np.full(len(bias), -1)
