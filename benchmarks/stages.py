@@ -107,6 +107,18 @@ def citest() -> None:
     bulk([f"{LISTED} --citest 2000"], 1)
 
 
+def groups() -> None:
+    """9,000 samples × 2,000 genes with 200 regulators, in 3 groups and in 300"""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, genes in ("tiny", 20), ("large", 2000):
+            write_bulk(Path(folder, name), genes, 9000, genes // 10)
+        labels = pd.DataFrame({"few": np.arange(9000) % 3, "many": np.arange(9000) % 300})
+        labels.map("g{}".format).to_csv(Path(folder, "samples.tsv"), sep="\t", index=False)
+        for column in labels:
+            flags = f"--sample-table samples.tsv --groups {column} --top 1000"
+            report(f"{LISTED} {flags}", Path(folder))
+
+
 def cells() -> None:
     """100,000 cells × 20,000 genes with 1,600 regulators, from h5ad"""
     with tempfile.TemporaryDirectory() as folder:
@@ -117,4 +129,4 @@ def cells() -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, all_pairs, regulators, citest, cells)
+    main(__doc__, all_pairs, regulators, citest, groups, cells)

@@ -74,7 +74,8 @@ class GoldStandard:
 
     def positions(self, names: Any) -> np.ndarray:
         """Each name's place among the genes, or −1."""
-        return self.genes.get_indexer(pd.Index(names))
+        codes, distinct = pd.Index(names).factorize(use_na_sentinel=False)
+        return self.genes.get_indexer(distinct)[codes]
 
     def judge(self, regulators: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For pairs of positions: the indices of those that are judged, and their codes."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from html import escape
-from itertools import chain
+from itertools import chain, groupby
 from typing import IO, Any, get_args
 
 import numpy as np
@@ -71,8 +71,23 @@ def write_text(
 
 
 def _lines(separator: str, spell: Callable[[str], str], page: pd.DataFrame) -> Any:
-    parts = [part for _, column in page.items() for part in (_cells(column, spell), separator)]
+    cells, start = [], 0
+    for dtype, run in groupby(page.dtypes):
+        columns = page.iloc[:, start : start + len(list(run))]
+        start += columns.shape[1]
+        if dtype in (np.float32, np.float64) and columns.shape[1] > 1:
+            cells.append(_joined_numbers(columns.to_numpy(), separator))
+        else:
+            cells += [_cells(column, spell) for _, column in columns.items()]
+    parts = [part for column in cells for part in (column, separator)]
     return _bytes_of([*parts[:-1], "\n"])
+
+
+def _joined_numbers(values: np.ndarray, separator: str) -> pa.Array:
+    """A string for each row. A matrix has too many columns to take one by one."""
+    cells = pa.array(values.ravel(), from_pandas=True).cast(pa.string()).fill_null("")
+    ends = np.arange(len(values) + 1, dtype=np.int32) * values.shape[1]
+    return pc.binary_join(pa.ListArray.from_arrays(ends, cells), separator)
 
 
 def write_parquet(pages: Iterable[pd.DataFrame], file: IO[bytes]) -> None:

@@ -158,7 +158,7 @@ def _edges(source: _Cells, gold: bool, network: Network, sized: bool = False) ->
     for at, (label, column) in enumerate(table.items()):
         if at not in (regulator, target, weight) and label not in ("", *edges) and has_header:
             parsed = from_text and label != "group"
-            edges[label] = (_numbers_if_all(column.astype(object)) if parsed else column).array
+            edges[label] = (_numbers_if_all(column) if parsed else column).array
     signed = weights.min(initial=0) < 0 and (np.diff(np.abs(weights)) <= 0).all()
     by_row = table.attrs.get("ranked_by_row") or not has_header or cells is None or signed
     edges.attrs = {**table.attrs, "ranked_by_row": bool(by_row and not gold)}
@@ -279,6 +279,11 @@ def _number(cell: str, gold: bool) -> float:
 
 
 def _numbers_if_all(column: pd.Series) -> pd.Series:
+    with suppress(ValueError, TypeError):  # Plain fractions need no look at each cell.
+        numbers = column.astype("float64[pyarrow]").astype(float)
+        if (numbers != numbers.round()).any():
+            return numbers
+    column = column.astype(object)
     if len(column) and column.isin(["true", "false"]).all():
         return column == "true"
     with suppress(ValueError):

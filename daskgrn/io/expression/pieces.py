@@ -1,5 +1,7 @@
 """Joining the pieces of a genes × samples matrix, which are dense or CSR, in memory or on disk."""
 
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,9 +10,11 @@ import numpy as np
 
 from daskgrn.entries import offsets
 from daskgrn.errors import RunError
+from daskgrn.execution.threads import in_threads
 from daskgrn.kernels.jit import kernel
 
 GENE_AXIS, SAMPLE_AXIS = 0, 1
+_STRIP, _SHARED_BYTES = 256, 1 << 25
 
 
 def compressed(values: Any) -> Any:
@@ -43,11 +47,21 @@ def join(pieces: list[Any], axis: int) -> Any:
     dtype = np.result_type(*{piece.dtype for piece in pieces})
     if not isinstance(pieces[0], np.ndarray):
         return _join_sparse(pieces, axis, shape, dtype)
-    whole, end = np.empty(shape, dtype), shape[axis]
-    while pieces:
-        piece = pieces.pop().swapaxes(0, axis)
-        whole.swapaxes(0, axis)[end - len(piece) : end] = piece
-        end -= len(piece)
+    whole = np.empty(shape, dtype)
+
+    def strips() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Narrow enough for a piece that was turned to be read from the cache."""
+        end = shape[axis]
+        while pieces:
+            piece = pieces.pop()
+            end -= piece.shape[axis]
+            place = whole.swapaxes(0, axis)[end : end + piece.shape[axis]].swapaxes(0, axis)
+            width = piece.shape[1] if piece.flags.c_contiguous else _STRIP
+            for start in range(0, piece.shape[1], max(width, 1)):
+                yield place[:, start : start + width], piece[:, start : start + width]
+
+    each = in_threads if whole.nbytes > _SHARED_BYTES else map
+    deque(each(lambda pair: np.copyto(*pair), strips()), 0)
     return whole
 
 
