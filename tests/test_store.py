@@ -13,6 +13,9 @@ import pytest
 import daskgrn as grn
 from daskgrn.estimators.correlation import Pearson
 from daskgrn.execution import workspace
+from daskgrn.execution.grid import Grid
+from daskgrn.execution.storage import Folder
+from daskgrn.execution.store import Store
 from daskgrn.pairs import tiles
 from daskgrn.stats.independence import batches
 
@@ -173,9 +176,7 @@ def test_a_newer_format_is_refused(store):
 
 
 def test_a_full_disk_loses_nothing(store, monkeypatch):
-    from zarr import Array
-
-    room, write = threading.Semaphore(5), Array.set_block_selection
+    room, write = threading.Semaphore(5), Folder.write_chunk
 
     def fill_up(*arguments):
         if not room.acquire(blocking=False):
@@ -183,7 +184,7 @@ def test_a_full_disk_loses_nothing(store, monkeypatch):
         write(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(grn.RunError, match="is full"):
-        patch.setattr(Array, "set_block_selection", fill_up)
+        patch.setattr(Folder, "write_chunk", fill_up)
         grn.infer(EXPRESSION, store=store)
     assert grn.store_status(store).pieces["mi"] == (5, 16)
     pd.testing.assert_frame_equal(grn.infer(EXPRESSION, store=store), grn.infer(EXPRESSION))
@@ -221,3 +222,17 @@ def test_the_same_command_resumes_after_a_signal(daskgrn, tmp_path, stop, status
     assert "already in the store" in daskgrn(*stored).stderr
     daskgrn(*job, "-o", "expected.tsv")
     assert (tmp_path / "edges.tsv").read_bytes() == (tmp_path / "expected.tsv").read_bytes()
+
+
+def test_chunks_are_the_bytes_that_zarr_reads_and_writes(tmp_path):
+    values = np.random.default_rng(0).random((5, 7), np.float32)
+    ours, theirs = (
+        Store(Folder(str(tmp_path / name)), temporary=True).create_matrix(
+            "mi", Grid(((3, 2), (4, 3)), np.float32, lambda i, j: None)
+        )
+        for name in "ab"
+    )
+    theirs.array[:] = values
+    for i, j in ours.grid().indices():
+        ours.write(i, j, theirs.read(i, j))
+    np.testing.assert_array_equal(ours.array[:], values)

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 import zarr
+from fsspec.implementations.local import LocalFileSystem
 
 import daskgrn as grn
 from daskgrn.execution.store import Store, StoredMatrix
@@ -162,11 +163,13 @@ def test_stores_need_no_hard_links_and_ignore_zarrs_default_format(store, tmp_pa
 
 
 def test_an_outage_is_not_taken_for_damage(store, monkeypatch):
-    def unreachable(*_):
-        raise Exception("Could not connect to the endpoint URL")
+    def unreachable(files, path, read=LocalFileSystem.cat_file):
+        if "/mi/c/" in path:
+            raise Exception("Could not connect to the endpoint URL")
+        return read(files, path)
 
     grn.infer(EXPRESSION, store=store, **JOB)
-    monkeypatch.setattr(zarr.Array, "get_block_selection", unreachable)
+    monkeypatch.setattr(LocalFileSystem, "cat_file", unreachable)
     monkeypatch.delattr(StoredMatrix, "write")
     with pytest.raises(grn.RunError, match=r"run\.zarr: Could not connect"):
         grn.infer(EXPRESSION, store=store, **JOB)
