@@ -108,9 +108,9 @@ def citest() -> None:
 
 
 def groups() -> None:
-    """9,000 samples × 2,000 genes with 200 regulators, in 3 groups and in 300"""
+    """9,000 samples × 8,000 genes with 800 regulators, in 3 groups and in 300"""
     with tempfile.TemporaryDirectory() as folder:
-        for name, genes in ("tiny", 20), ("large", 2000):
+        for name, genes in ("tiny", 20), ("large", 8000):
             write_bulk(Path(folder, name), genes, 9000, genes // 10)
         labels = pd.DataFrame({"few": np.arange(9000) % 3, "many": np.arange(9000) % 300})
         labels.map("g{}".format).to_csv(Path(folder, "samples.tsv"), sep="\t", index=False)

@@ -10,6 +10,7 @@ import numpy as np
 from daskgrn.execution.lazy import Lazy, view
 
 Chunks = tuple[tuple[int, ...], tuple[int, ...]]
+_SMALL_BLOCK = 1 << 15  # Values, which stay in the cache whole.
 _REMEMBERED = 64  # Selections along one side, which the blocks of a band share.
 
 
@@ -82,8 +83,9 @@ def _assemble(
 
 
 def transposed(block: np.ndarray) -> np.ndarray:
-    """A contiguous copy, made in strips that stay in the cache."""
-    result = np.empty(block.shape[::-1], block.dtype)
-    for start in range(0, len(block), 16):
-        result[:, start : start + 16] = block[start : start + 16].T
-    return result
+    """A contiguous copy."""
+    if block.size < _SMALL_BLOCK:
+        return block.T.copy()
+    from daskgrn.execution.transposing import turned  # Numba loads slowly.
+
+    return turned(np.require(block, None, ["C", "A", "W"]))

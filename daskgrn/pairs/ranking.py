@@ -15,6 +15,7 @@ from daskgrn.options import Top
 from daskgrn.pairs.matrix import PairMatrix, PerColumn, PerRow
 
 _PARTS_PER_CORE = 4
+_VALUES_AT_ONCE = 1 << 19  # With fewer in each call, threads would queue for the interpreter.
 
 
 class Ranked(NamedTuple):
@@ -199,9 +200,14 @@ def _best_of(parts: list[Ranked], count: int) -> Ranked:
 def strongest_in_rows(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns and values of each row's `count` largest, largest first; ties by column."""
     columns = np.empty((len(values), count), np.int32)
-    for row, found in zip(values, columns, strict=True):
-        above = np.flatnonzero(row >= np.partition(row, -count)[-count])
-        found[:] = above[np.argsort(-row[above], kind="stable")[:count]]
+    step = max(1, _VALUES_AT_ONCE // values.shape[1])
+    for start in range(0, len(values), step):
+        some = values[start : start + step]
+        above = np.flatnonzero(some >= np.partition(some, -count)[:, [-count]])
+        rows, found = np.divmod(above, some.shape[1])
+        ranked = found[np.lexsort((-some[rows, found], rows))]
+        firsts = rows.searchsorted(np.arange(len(some)))
+        columns[start : start + step] = ranked[firsts[:, None] + np.arange(count)]
     return columns, np.take_along_axis(values, columns, axis=1)
 
 

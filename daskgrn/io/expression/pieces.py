@@ -1,8 +1,10 @@
 """Joining the pieces of a genes × samples matrix, which are dense or CSR, in memory or on disk."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -49,20 +51,24 @@ def join(pieces: list[Any], axis: int) -> Any:
         return _join_sparse(pieces, axis, shape, dtype)
     whole = np.empty(shape, dtype)
 
-    def strips() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Narrow enough for a piece that was turned to be read from the cache."""
+    def copies() -> Iterator[Callable[[], None]]:
+        """In strips that are narrow enough for a piece that was turned to stay in the cache."""
         end = shape[axis]
         while pieces:
             piece = pieces.pop()
             end -= piece.shape[axis]
             place = whole.swapaxes(0, axis)[end : end + piece.shape[axis]].swapaxes(0, axis)
-            width = piece.shape[1] if piece.flags.c_contiguous else _STRIP
-            for start in range(0, piece.shape[1], max(width, 1)):
-                yield place[:, start : start + width], piece[:, start : start + width]
+            width = max(piece.shape[1], 1) if piece.flags.c_contiguous else _STRIP
+            for at in range(0, piece.shape[1], width):
+                yield partial(np.copyto, place[:, at : at + width], piece[:, at : at + width])
 
-    each = in_threads if whole.nbytes > _SHARED_BYTES else map
-    deque(each(lambda pair: np.copyto(*pair), strips()), 0)
+    _run(copies(), whole.nbytes)
     return whole
+
+
+def _run(copies: Iterator[Callable[[], None]], size: int) -> None:
+    """Filling much fresh memory is slow enough to share among the cores."""
+    deque((in_threads if size > _SHARED_BYTES else map)(call, copies), 0)
 
 
 def _index_type(entries: int) -> type:
@@ -77,17 +83,22 @@ def _join_sparse(pieces: list[Any], axis: int, shape: list[int], dtype: np.dtype
     kind = _index_type(totals.sum())
     starts: np.ndarray = np.concatenate([[0], totals.cumsum()]).astype(kind)
     data, indices = np.empty(starts[-1], dtype), np.empty(starts[-1], kind)
-    ends, offset = starts[1:].astype(np.int64), shape[axis]
-    while pieces:
-        piece, length = pieces.pop(), lengths.pop()
-        offset -= piece.shape[axis]
-        if axis == GENE_AXIS:
-            places = slice(starts[offset], starts[offset] + piece.nnz)
-            data[places], indices[places] = piece.data, piece.indices
-        else:
-            ends -= length
-            own = piece.data.astype(dtype, copy=False), piece.indices.astype(kind, copy=False)
-            _place(data, indices, ends, *own, piece.indptr.astype(np.int64), offset)
+
+    def copies() -> Iterator[Callable[[], None]]:
+        ends, offset = starts[1:].astype(np.int64), shape[axis]
+        while pieces:
+            piece, length = pieces.pop(), lengths.pop()
+            offset -= piece.shape[axis]
+            if axis == GENE_AXIS:
+                places = slice(starts[offset], starts[offset] + piece.nnz)
+                yield partial(np.copyto, data[places], piece.data)
+                yield partial(np.copyto, indices[places], piece.indices)
+            else:
+                ends = ends - length
+                own = piece.data.astype(dtype, copy=False), piece.indices.astype(kind, copy=False)
+                yield partial(_place, data, indices, ends, *own, piece.indptr.astype("i8"), offset)
+
+    _run(copies(), data.nbytes + indices.nbytes)
     return csr_array((data, indices, starts), shape=tuple(shape))
 
 
