@@ -14,7 +14,7 @@ from daskgrn.preprocess.covariates import Adjustment, as_terms, coded_covariates
 
 log = logging.getLogger("daskgrn")
 
-LANES = 16  # The samples that the kernel takes at once.
+LANES = 32  # The samples that the kernel takes at once.
 MIN_GROUP = 10  # Samples, beyond the terms that are fitted to them.
 MIN_UNITS = 3
 MAX_GROUPS = 100

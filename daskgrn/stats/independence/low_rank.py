@@ -76,7 +76,12 @@ def _pivoted_cholesky(points: np.ndarray, rank: int) -> tuple[np.ndarray, np.nda
 
 
 def principal_components(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The centred kernel's eigenvalues, falling, and orthogonal features that give it."""
-    centred = features - features.mean(0)
-    values, vectors = np.linalg.eigh(-(centred.T @ centred))
-    return np.maximum(-values, 0), centred @ vectors
+    """The centred kernel's eigenvalues, falling, and orthogonal features that give it.
+
+    These take the place of `features`, since fresh memory would cost more than the work.
+    """
+    features -= np.ones(len(features)) @ features / len(features)
+    values, vectors = np.linalg.eigh(-(features.T @ features))
+    for start in range(0, len(features), BAND):
+        features[start : start + BAND] = features[start : start + BAND] @ vectors
+    return np.maximum(-values, 0), features
