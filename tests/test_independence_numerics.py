@@ -196,7 +196,7 @@ def test_features_give_the_kernel(samples, counts):
 def test_ridge_on_features_equals_ridge_on_their_kernel(samples):
     random = np.random.default_rng(0)
     features, genes = random.normal(1, 1, (samples, 5)), random.normal(5, 1, (2, samples))
-    narrow = LowRankKernel(*principal_components(features))
+    narrow = LowRankKernel(*principal_components(features.copy()))
     whole, ridges = FullKernel(features @ features.T), random.lognormal(-1, 1, samples)
     np.testing.assert_allclose(narrow.fit(genes[0], ridges), whole.fit(genes[0], ridges), atol=1e-8)
     found, expected = (kernel.residuals_by_ridge(genes, ridges[:3]) for kernel in (narrow, whole))

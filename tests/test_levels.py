@@ -185,6 +185,7 @@ def test_a_sparse_store_holds_its_source_or_says_that_it_is_damaged(monkeypatch,
 
 def test_signs_and_profiles_are_the_plain_correlations(monkeypatch):
     monkeypatch.setattr(profiles, "SPARSE_DENSITY", 1)
+    monkeypatch.setattr(profiles, "HELD_ENTRIES", 1)
     expression = load_expression(SPARSE)
     values, edges = expression.dense(), grn.infer(SPARSE, top=500)
     ends = (pd.Index(expression.genes).get_indexer(edges[end]) for end in ("regulator", "target"))
