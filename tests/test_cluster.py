@@ -18,12 +18,12 @@ from reference import ESTIMATORS, METHODS
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import daskgrn as grn
+from daskgrn.estimators.bspline import BSpline
 from daskgrn.execution import workers
 from daskgrn.execution.clusters import chosen_scheduler
 from daskgrn.execution.lazy import task
 from daskgrn.execution.resources import active_client
 from daskgrn.execution.running import compute
-from daskgrn.preprocess.loading import load_expression
 
 TRUTH = grn.simulate(genes=300, samples=100, counts=True)
 LISTED = {"regulators": TRUTH.regulators}
@@ -181,22 +181,21 @@ def test_workers_that_die(tmp_path, monkeypatch, deaths):
     client_process = os.getpid()
 
     @dataclass(frozen=True)
-    class Fatal:
-        def __call__(self, values, names):
+    class Fatal(BSpline):
+        def prepare(self, values, names):
             toll = len(list(tmp_path.iterdir()))
             if os.getpid() != client_process and "G150" in names and toll < deaths:
                 (tmp_path / str(toll)).touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            return values
+            return super().prepare(values, names)
 
     monkeypatch.setattr("daskgrn.execution.plan.LONGEST_SIDE", 16)
-    expression = load_expression(TRUTH.expression).then(Fatal())
     with chosen_scheduler(1, 2, None, None):
         if deaths > 1:
             with pytest.raises(grn.RunError, match=r"genes G\d+ to G\d+"):
-                grn.infer(expression)
+                grn.infer(TRUTH.expression, estimator=Fatal())
             return
-        edges = grn.infer(expression)
+        edges = grn.infer(TRUTH.expression, estimator=Fatal())
     assert active_client() is None and len(list(tmp_path.iterdir())) == 1
     pd.testing.assert_frame_equal(edges, grn.infer(TRUTH.expression), check_exact=True)
 

@@ -112,6 +112,8 @@ def test_only_a_store_is_replaced_and_only_by_a_whole_one(path, tmp_path):
 @pytest.mark.parametrize("corner", ["gene", "sample"])
 def test_conversion_never_holds_the_matrix(tmp_path, monkeypatch, corner):
     monkeypatch.setattr(stored_values, "SLAB_VALUES", 1 << 16)
+    monkeypatch.setattr("daskgrn.expression.SLAB_VALUES", 1 << 16)
+    monkeypatch.setattr("daskgrn.execution.threads.local_cores", lambda: 2)  # Each holds a block.
     monkeypatch.setattr(delimited, "BATCH_CHARACTERS", 1 << 20)
     monkeypatch.setattr(files, "CHUNK_CHARACTERS", 1 << 16)
     values = np.random.default_rng(0).integers(1, 9, (3000, 3000))
