@@ -35,14 +35,21 @@ def against_parmigene() -> None:
 
 def growth() -> None:
     """Seconds, and in brackets nanoseconds a pair"""
-    header("Genes", *METHODS, "mrnet, the top 100,000 edges")
+    header("Genes", *METHODS)
     for genes in (2000, 5000, 10_000, 20_000):
         mi = grn.mutual_information(workload(805, genes)).compute()
-        rivals = [partial(scores, method, mi) for method in METHODS.values()]
-        rivals.append(partial(grn.network, mi, method="mrnet"))
+        rivals = (partial(scores, method, mi) for method in METHODS.values())
         times = race(*rivals, rounds=2 if genes <= 5000 else 1)
         row(f"{genes:,}", *(f"{time:.3g} ({time / (genes**2 / 2) * 1e9:.0f})" for time in times))
 
 
+def top_of_mrnet() -> None:
+    """From MI in memory to MRNET's best 100,000 edges"""
+    header("Genes", "Seconds")
+    for genes in (5000, 20_000):
+        mi = grn.mutual_information(workload(805, genes)).compute()
+        row(f"{genes:,}", *race(partial(grn.network, mi, method="mrnet"), rounds=1))
+
+
 if __name__ == "__main__":
-    main(__doc__, against_parmigene, growth)
+    main(__doc__, against_parmigene, growth, top_of_mrnet)
