@@ -217,3 +217,14 @@ def test_nothing_listens_beyond_loopback(tmp_path, flags):
             time.sleep(0.02)
     assert run.returncode == 0
     assert addresses == ({"127.0.0.1"} if flags else set())
+
+
+def test_an_estimator_that_never_pickles_alike(on_cluster):
+    class Restless(BSpline):
+        def __reduce__(self):
+            return BSpline, (), {"stamp": os.urandom(8)}
+
+    data = TRUTH.expression.iloc[:, :40]
+    with on_cluster():
+        edges = grn.infer(data, estimator=Restless())
+    pd.testing.assert_frame_equal(edges, grn.infer(data))

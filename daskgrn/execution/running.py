@@ -1,6 +1,7 @@
 """Compute lazy values on the caller's scheduler."""
 
 import threading
+import uuid
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -10,6 +11,7 @@ from typing import Any
 import dask
 import dask.threaded
 from dask.callbacks import Callback
+from dask.tokenize import normalize_token
 
 from daskgrn.errors import RunError
 from daskgrn.execution.lazy import Graph, Lazy, as_graph, external, is_long, shared
@@ -83,6 +85,13 @@ def _in_this_task(graph: Graph, keys: list[Any]) -> list[Any]:
         return list(dask.threaded.get(graph, keys, callbacks=callbacks, pool=pool))
 
 
+class _Unhashed(dict[Any, Any]):
+    """A graph that Dask need not hash: a class from a notebook may not pickle alike twice."""
+
+
+normalize_token.register(_Unhashed, lambda _: uuid.uuid4().hex)
+
+
 def _on_cluster(client: Any, graph: Graph, keys: list[Any], label: str) -> list[Any]:
     from distributed import as_completed
 
@@ -90,7 +99,7 @@ def _on_cluster(client: Any, graph: Graph, keys: list[Any], label: str) -> list[
     with warnings.catch_warnings():
         # Inputs travel in the graph on purpose: scattered data would die with its worker.
         warnings.filterwarnings("ignore", "Sending large graph")
-        futures = client.get(graph, keys, sync=False, retries=RETRIES)
+        futures = client.get(_Unhashed(graph), keys, sync=False, retries=RETRIES)
     with _waiting_for(client, futures), progress(label, len(futures)) as advance:
         for future in as_completed(futures, loop=client.loop):
             if future.status in ("error", "cancelled"):
