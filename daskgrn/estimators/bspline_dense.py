@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from daskgrn.kernels.accumulators import aligned_zeros, fma_each, one_for_each
+from daskgrn.kernels.accumulators import CACHE_LINE, aligned_zeros, fma_each, one_for_each, prefetch
 from daskgrn.kernels.jit import inline, kernel
 from daskgrn.kernels.simd import WIDE, fma, load, splat, store
 from daskgrn.kernels.splines import (
@@ -37,18 +37,14 @@ def dense_tile(
     y, t·y, t²·y, … over the interval, with y the column genes' weights, give its table cells.
     """
     order, chunks, flat_pieces = len(degrees) + 1, -(-samples // CHUNK), pieces.ravel()
-    powers = np.empty((len(rows.positions), len(degrees)), np.float32)
-    for entry, position in enumerate(rows.positions):
-        power = np.float32(1)
-        for degree in range(len(degrees)):
-            powers[entry, degree] = power = power * position
+    records = _records(rows, order)
+    powers = records.view(np.float32)
     inverses, stride = inverse_shares(rows, samples), rows.bins.max() * WIDE
     panel = aligned_zeros(min(samples, CHUNK) * WIDE, np.float32)
     # With one chunk, a column is folded as soon as it is summed, and all rows share its cells.
     cell_stride = stride if chunks > 1 else 0
     cells = aligned_zeros(stride + cell_stride * len(mi), np.float32)
     sums = aligned_zeros(stride * len(mi), np.float32)
-    places = rows.places
     for start in range(0, len(chosen), WIDE):
         group = chosen[start : start + WIDE]
         margins, needed = lane_margins(columns, group, WIDE), group.max() if upper else len(mi)
@@ -58,13 +54,22 @@ def dense_tile(
                 _fill_panel(panel, columns, group, column_bin, chunk, flat_pieces, degrees)
                 for row in range(needed):
                     bins, at = rows.bins[row], row * cell_stride
+                    # The rows outgrow a core's share of the cache, so each fetches the next's data.
+                    own = entries(rows, row, order, chunk, 0).start
+                    gap = entries(rows, min(row + 1, needed - 1), order, chunk, 0).start - own
+                    ahead = records.ctypes.data + gap * order * records.itemsize
+                    if chunks > 1:
+                        _fetch(cells, at + stride, stride)
+                    if chunk == chunks - 1:
+                        _fetch(sums, row * stride, stride)
                     for interval in range(bins - order + 1):
                         plain = splat(np.float32(0), WIDE)
                         raised = one_for_each(plain, degrees)
                         for entry in entries(rows, row, order, chunk, interval):
-                            y = load(panel, places[np.uint64(entry)] * WIDE, WIDE)
+                            prefetch(ahead + entry * order * records.itemsize)
+                            y = load(panel, records[np.uint64(entry * order)], WIDE)
                             plain += y
-                            raised = fma_each(raised, y, powers, entry * len(degrees), 1)
+                            raised = fma_each(raised, y, powers, entry * order + 1, 1)
                         piece = piece_start(order, interval, bins - order + 1)
                         _add_moments(cells, at + interval * WIDE, plain, raised, flat_pieces, piece)
                     if chunk == chunks - 1:
@@ -94,6 +99,24 @@ def dense_tile(
             np.int64(WIDE),
             samples,
         )
+
+
+@inline
+def _records(genes: Genes, order: int) -> np.ndarray:
+    """For each entry, its place in a panel, and then the bits of its position's powers."""
+    records = np.empty(len(genes.positions) * order, np.uint32)
+    powers = records.view(np.float32)
+    for entry, position in enumerate(genes.positions):
+        records[entry * order], power = genes.places[entry] * WIDE, np.float32(1)
+        for degree in range(1, order):
+            powers[entry * order + degree] = power = power * position
+    return records
+
+
+@inline
+def _fetch(values: np.ndarray, start: int, count: int) -> None:
+    for at in range(start * values.itemsize, (start + count) * values.itemsize, CACHE_LINE):
+        prefetch(values.ctypes.data + at)
 
 
 @inline
