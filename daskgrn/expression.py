@@ -161,6 +161,11 @@ class Expression:
 
     def without_table(self) -> Self:
         """For tasks that need only the values, and should not carry a million cells' labels."""
+        numbered = isinstance(self.samples, pd.RangeIndex) and not len(self.obs.columns)
+        return self if numbered and not self.left_out and self.aliases is None else self._bare
+
+    @cached_property
+    def _bare(self) -> Self:
         obs = pd.DataFrame(index=pd.RangeIndex(len(self.obs)))
         return replace(self, obs=obs, left_out=frozenset(), aliases=None)
 
@@ -227,6 +232,8 @@ class Expression:
         """Whether its genes have few distinct values, as counts in cells do. A sample decides."""
         if len(self.obs) < MIN_SAMPLES_FOR_LEVELS:
             return False
+        if (bare := self.without_table()) is not self:
+            return bare.has_few_levels  # Both forms are asked.
         by_name = np.argsort(self.genes.astype(str))
         probes = self.select(genes=np.sort(by_name[:: max(1, len(by_name) // _PROBED_GENES)]))
         counts = np.concatenate([entries.levels().counts for entries, _ in probes.entries()])

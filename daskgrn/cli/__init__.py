@@ -25,7 +25,7 @@ def main() -> None:
     handler.setFormatter(_WithFlags())
     log.setLevel(logging.INFO)
     # The libraries make a million lasting objects, which the collector would scan again and again.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     # A batch system ends a job with SIGTERM; exiting normally removes temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

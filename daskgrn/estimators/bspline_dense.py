@@ -39,7 +39,7 @@ def dense_tile(
     order, chunks, flat_pieces = len(degrees) + 1, -(-samples // CHUNK), pieces.ravel()
     records = _records(rows, order)
     powers = records.view(np.float32)
-    inverses, stride = inverse_shares(rows, samples), rows.bins.max() * WIDE
+    inverses, stride = inverse_shares(rows, samples), max(rows.bins) * WIDE
     panel = aligned_zeros(min(samples, CHUNK) * WIDE, np.float32)
     # With one chunk, a column is folded as soon as it is summed, and all rows share its cells.
     cell_stride = stride if chunks > 1 else 0
@@ -47,7 +47,7 @@ def dense_tile(
     sums = aligned_zeros(stride * len(mi), np.float32)
     for start in range(0, len(chosen), WIDE):
         group = chosen[start : start + WIDE]
-        margins, needed = lane_margins(columns, group, WIDE), group.max() if upper else len(mi)
+        margins, needed = lane_margins(columns, group, WIDE), max(group) if upper else len(mi)
         sums[: stride * needed] = 0
         for column_bin in range(1, columns.bins[group[-1]]):
             for chunk in range(chunks):

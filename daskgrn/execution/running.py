@@ -1,5 +1,6 @@
 """Compute lazy values on the caller's scheduler."""
 
+import math
 import threading
 import uuid
 import warnings
@@ -9,8 +10,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import dask
-import dask.threaded
+from dask import threaded
 from dask.callbacks import Callback
+from dask.local import get_async
 from dask.tokenize import normalize_token
 
 from daskgrn.errors import RunError
@@ -53,22 +55,28 @@ def _start(values: Sequence[Lazy], label: str) -> list[Any]:
 
 
 def _in_process(graph: Graph, keys: list[Any], label: str) -> list[Any]:
-    # Asked without a setting, Dask would import `distributed` to look for a client.
-    get = dask.base.get_scheduler() if dask.config.get("scheduler", None) else dask.threaded.get
     counted = {key for key, node in graph.items() if is_long(node)} or graph
-    ended = threading.Event()
-    # Leaving the pool waits for running tasks, so that none outlives an interrupt.
-    pool = ThreadPoolExecutor(
-        local_cores(), initializer=setattr, initargs=(this_run, "ended", ended)
-    )
-    with progress(label, len(counted)) as advance, pool:
-        own_pool = get is dask.threaded.get and not dask.config.get("pool", None)
+    with progress(label, len(counted)) as advance:
         ours = (None, None, None, lambda key, *_: key in counted and advance(), None)
         callbacks = [*Callback.active, ours]  # Naming any replaces the user's, such as a profiler.
-        try:
-            return list(get(graph, keys, callbacks=callbacks, **{"pool": pool} if own_pool else {}))
-        finally:
-            ended.set()
+        # Asked without a setting, Dask would import `distributed` to look for a client.
+        get = dask.base.get_scheduler() if dask.config.get("scheduler", None) else threaded.get
+        if get is threaded.get and not dask.config.get("pool", None):
+            return _on_threads(graph, keys, local_cores(), callbacks)
+        return list(get(graph, keys, callbacks=callbacks))
+
+
+def _on_threads(graph: Graph, keys: list[Any], threads: int, callbacks: list[Any]) -> list[Any]:
+    ended = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(this_run, "ended", ended))
+    # With a few tasks waiting in the pool, a thread that finishes need not wait for the scheduler.
+    ahead = math.ceil(threads / 2)
+    options: dict[str, Any] = {"callbacks": callbacks, "get_id": threading.get_ident}
+    try:
+        return list(get_async(pool.submit, threads + ahead, graph, keys, **options))
+    finally:
+        ended.set()
+        pool.shutdown(cancel_futures=True)  # Waits, so that no task outlives an interrupt.
 
 
 def stop_if_ended(*_: Any) -> None:
@@ -81,8 +89,7 @@ def _in_this_task(graph: Graph, keys: list[Any]) -> list[Any]:
     callbacks = [(None, None, stop_if_ended, None, None)]
     if (threads := cores()) == 1:
         return list(dask.get(graph, keys, callbacks=callbacks))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(dask.threaded.get(graph, keys, callbacks=callbacks, pool=pool))
+    return _on_threads(graph, keys, threads, callbacks)
 
 
 class _Unhashed(dict[Any, Any]):

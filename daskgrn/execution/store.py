@@ -262,7 +262,7 @@ class StoredMatrix:
         if chunk is not None:
             (height, width), (rows, columns) = chunk.shape, self.array.shape
             block = chunk[: rows - i * height, : columns - j * width].astype(self.array.dtype)
-            if self.store.has_checksum(*self._described(i, j, block)):
+            if self.store.temporary or self.store.has_checksum(*self._described(i, j, block)):
                 return block
         if not (self.store.temporary or self.store.folder.exists(_METADATA)):
             raise cannot_see(self.store.url)
@@ -271,7 +271,8 @@ class StoredMatrix:
     def write(self, i: int, j: int, block: np.ndarray) -> None:
         with self.store.writing():
             self.store.folder.write_chunk(f"{self.name}/c/{i}/{j}", self.array, block)
-        self.store.save_checksum(*self._described(i, j, block))
+        if not self.store.temporary:
+            self.store.save_checksum(*self._described(i, j, block))
 
     def _described(self, i: int, j: int, block: np.ndarray) -> tuple[str, bytes]:
         """Zarr's checksum finds damage. Sums of rows tell blocks apart, faster than a hash."""

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -64,6 +65,11 @@ class Workspace:
         blocks = [task(np.ascontiguousarray, grid.block(*index)) for index in grid.indices()]
         kept = dict(zip(grid.indices(), persist(blocks, label), strict=True))
         return Grid(grid.chunks, grid.dtype, lambda i, j: kept[i, j])
+
+    def discard_temporary(self) -> None:
+        """Its matrices are no longer needed. Freeing a disk's space is slow, so the run goes on."""
+        removal = self.cleanup.pop_all()
+        self.cleanup.enter_context(ThreadPoolExecutor(1)).submit(removal.close)
 
     def run_checkpointed(
         self, name: str, parts: Sequence[Lazy], label: str, first: int = 0

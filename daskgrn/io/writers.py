@@ -1,5 +1,6 @@
 """Result tables, written page by page as delimited text, Parquet or GraphML."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from daskgrn.errors import InputError
+from daskgrn.execution.resources import local_cores
 from daskgrn.execution.threads import in_threads
 from daskgrn.io.files import extension
 from daskgrn.io.output import check_file_destination, open_output
@@ -22,6 +24,8 @@ from daskgrn.options import PathLike, TableFormat
 ROWS_AT_ONCE = 1 << 18
 CELLS_AT_ONCE = 1 << 23
 TEXT_CELLS_AT_ONCE = 1 << 20  # For each thread.
+_FEWEST_SHARED_CELLS = 1 << 16
+_NOT_PLAIN = re.compile(r"[^\w. -]| -")  # Every format spells the other names as they are.
 _BY_EXTENSION = {".pq": "parquet"} | {f".{format}": format for format in get_args(TableFormat)}
 # Tab-separated text under one of these names would mislead the program that opens it.
 _NOT_WRITTEN = {
@@ -61,7 +65,7 @@ def write_text(
 ) -> None:
     """Files with a header quote names as CSV does; the tools that read the others never unquote."""
     spell = partial(_quoted, separator) if header else bare
-    slices = _slices(pages, TEXT_CELLS_AT_ONCE)
+    slices = _slices(pages, TEXT_CELLS_AT_ONCE, 2 * local_cores())
     if (first := next(slices, None)) is None:
         return
     if header:
@@ -138,9 +142,13 @@ def _graphml_head(attributes: pd.DataFrame, directed: bool) -> str:
     )
 
 
-def _slices(pages: Iterable[pd.DataFrame], cells: int = CELLS_AT_ONCE) -> Iterator[pd.DataFrame]:
+def _slices(
+    pages: Iterable[pd.DataFrame], cells: int = CELLS_AT_ONCE, shares: int = 1
+) -> Iterator[pd.DataFrame]:
+    """Of at most this many cells. Unless a page is small, it gives at least `shares`."""
     for page in pages:
-        rows = max(1, min(ROWS_AT_ONCE, cells // max(1, page.shape[1])))
+        most = min(cells, max(_FEWEST_SHARED_CELLS, page.size / shares))
+        rows = min(ROWS_AT_ONCE, math.ceil(most / max(1, page.shape[1])))
         for start in range(0, max(1, len(page)), rows):
             yield page.iloc[start : start + rows]
 
@@ -150,7 +158,9 @@ def _column(column: pd.Series, spell: Callable[[str], str] = str) -> pa.Array:
     if column.dtype.kind in "biuf":
         return pa.array(column, from_pandas=True)
     codes, distinct = pd.factorize(column)
-    spelled = pa.array([spell(str(value)) for value in distinct], pa.string())
+    texts = list(map(str, distinct.tolist()))
+    plain = not _NOT_PLAIN.search(" ".join(["", *texts]))
+    spelled = pa.array(texts if plain else list(map(spell, texts)), pa.string())
     return spelled.take(pa.array(codes, mask=codes < 0))
 
 

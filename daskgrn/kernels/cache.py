@@ -5,11 +5,13 @@ import uuid
 import zlib
 from contextlib import suppress
 from hashlib import sha256
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 
@@ -20,6 +22,15 @@ class KernelCache(FunctionCache):
         super().__init__(function)
         stem = Path(self.cache_path, self._impl.filename_base)
         self._cache_file = _Entries(stem, self._impl.locator.get_source_stamp())
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first load all that it needs to compile, which takes a fifth of start-up.
+
+        Compiled code needs only the symbols of the runtime and of hashing.
+        """
+        import_module("numba.cpython.hashing")
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # Such as a full disk.

@@ -2,6 +2,9 @@
 
 Kernels are serial and release the GIL; Dask supplies the parallelism. Tasks must be plain
 functions that call kernels, since a pickled dispatcher loses its cache.
+
+Those of the default job call `sum` and `max`, not the arrays' methods: loading a kernel that uses
+these makes Numba import SciPy's linear algebra.
 """
 
 import contextlib

@@ -49,11 +49,11 @@ def locate(values: np.ndarray, bins: np.ndarray, pieces: np.ndarray) -> tuple[np
     """Each gene's number of entries, margins, segment sizes, places and positions."""
     order, samples = len(pieces), values.shape[1]
     chunks, flat_pieces = -(-samples // CHUNK), pieces.ravel()
-    lengths, margins = np.zeros(len(bins), np.int64), np.zeros(bins.sum(), np.float32)
-    sizes = np.zeros((bins.sum() - len(bins) * (order - 1)) * chunks, np.uint16)
+    lengths, margins = np.zeros(len(bins), np.int64), np.zeros(sum(bins), np.float32)
+    sizes = np.zeros((sum(bins) - len(bins) * (order - 1)) * chunks, np.uint16)
     places, positions = np.empty(values.size, np.uint16), np.empty(values.size, np.float32)
     present, scaled = np.empty(CHUNK + 1, np.uint16), np.empty(CHUNK + 1)
-    cursors = np.empty(bins.max(), np.int64)
+    cursors = np.empty(max(bins), np.int64)
     first_bin = segment = filled = 0
     for gene in range(len(bins)):
         intervals, low, high = bins[gene] - order + 1, values[gene, 0], values[gene, 0]
@@ -87,7 +87,7 @@ def locate(values: np.ndarray, bins: np.ndarray, pieces: np.ndarray) -> tuple[np
             for term in range(order * order):
                 moment = moments[interval, term % order]
                 totals[interval + term // order] += flat_pieces[piece + term] * moment
-        totals[0] = samples - totals[1:].sum()
+        totals[0] = samples - sum(totals[1:])
         for total in totals:
             margins[first_bin] = total
             first_bin += 1

@@ -8,12 +8,13 @@ closest regulators settle nearly every pair, and only the few left in doubt are 
 import math
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from daskgrn.errors import check_number
-from daskgrn.execution.lazy import task, tree_reduce
+from daskgrn.execution.lazy import Lazy, task, tree_reduce
+from daskgrn.kernels.accumulators import prefetch
 from daskgrn.kernels.jit import inline, kernel
 from daskgrn.kernels.simd import largest, load, minimum
 from daskgrn.methods.base import Context
@@ -21,7 +22,8 @@ from daskgrn.options import FDR
 from daskgrn.pairs.matrix import PairMatrix, PerColumn, PerRow
 from daskgrn.pairs.ranking import strongest_in_rows
 
-_STRIP = 128  # Columns screened together: a strip of this width stays in the cache.
+_STRIP = 128  # Columns screened together, in one task.
+_AHEAD = 6  # A strip outgrows a core's share of the cache, so witnesses are fetched early.
 _WITNESSES = 32  # Tried together on a doubtful pair.
 _SAFE, _IN_DOUBT = 1, 2
 
@@ -54,7 +56,9 @@ class Aracne:
         rows, columns = PerRow(np.arange(regulators)), PerColumn(np.arange(len(mi.targets)))
         count = min(regulators, 16 + 2 * math.isqrt(regulators))
         closest = mi.reindex(targets=mi.regulators).map_rows(strongest_in_rows, count)
-        screened = mi.map_columns(_screen, columns, closest, tolerance, float(self.threshold))
+        bands = zip(mi.map_columns(_after, closest), mi.grid.columns, strict=True)
+        limits = closest, tolerance, float(self.threshold)
+        screened = [_screened(band, targets, *limits) for band, targets in bands]
         # Only the doubts travel on to be joined, and not the bits beside them.
         doubts = task(_joined, [task(attrgetter("doubtful", "values"), band) for band in screened])
         witnessed = mi.map_rows(_witnessed, doubts, mi.column_of, tolerance)
@@ -67,24 +71,36 @@ def _discounted(value: float, tolerance: tuple[float, float]) -> float:
     return max(np.float64(value) - tolerance[0], np.float64(value) * tolerance[1])
 
 
+def _after(band: np.ndarray, _: object) -> np.ndarray:
+    """Bands that were read before they could be screened would fill the memory."""
+    return band
+
+
+def _screened(band: Lazy, targets: np.ndarray, *limits: Any) -> Lazy:
+    starts = range(0, len(targets), _STRIP)
+    return task(_side_by_side, [task(_screen, band, at, targets, *limits) for at in starts])
+
+
 def _screen(
     band: np.ndarray,
+    start: int,
     targets: np.ndarray,
     closest: list[tuple[np.ndarray, np.ndarray]],
     tolerance: tuple[float, float],
     threshold: float,
 ) -> _Screened:
-    bits, doubtful, values = [], [], []
-    for start in range(0, band.shape[1], _STRIP):
-        strip = np.ascontiguousarray(band[:, start : start + _STRIP])
-        states, first_row = np.zeros(strip.shape, np.uint8), 0
-        for neighbours, strengths in closest:
-            _screen_rows(states, strip, first_row, neighbours, strengths, tolerance, threshold)
-            first_row += len(neighbours)
-        bits.append(np.packbits(states, axis=1))
-        rows, columns = np.divmod(np.flatnonzero(states == _IN_DOUBT), strip.shape[1])
-        doubtful.append(np.stack([rows, targets[start + columns]], 1))
-        values.append(strip[rows, columns])
+    strip = np.ascontiguousarray(band[:, start : start + _STRIP])
+    states, first_row = np.zeros(strip.shape, np.uint8), 0
+    for neighbours, strengths in closest:
+        _screen_rows(states, strip, first_row, neighbours, strengths, tolerance, threshold)
+        first_row += len(neighbours)
+    rows, columns = np.divmod(np.flatnonzero(states == _IN_DOUBT), strip.shape[1])
+    doubtful = np.stack([rows, targets[start + columns]], 1)
+    return _Screened(np.packbits(states, axis=1), doubtful, strip[rows, columns])
+
+
+def _side_by_side(strips: list[_Screened]) -> _Screened:
+    bits, doubtful, values = zip(*strips, strict=True)
     return _Screened(np.hstack(bits), np.concatenate(doubtful), np.concatenate(values))
 
 
@@ -108,8 +124,11 @@ def _screen_rows(
         for rank in range(neighbours.shape[1]):
             witness, kept = np.uint64(neighbours[index, rank]), 0
             strength, weakest = strengths[index, rank], np.inf
+            later = neighbours[index, min(rank + _AHEAD, neighbours.shape[1] - 1)]
+            upcoming = strip.ctypes.data + later * strip.strides[0]
             for place in range(count):
                 column = standing[np.uint64(place)]
+                prefetch(upcoming + np.int64(column) * strip.itemsize)
                 value = strip[np.uint64(row), column]
                 standing[np.uint64(kept)] = column
                 kept += _discounted(min(strength, strip[witness, column]), tolerance) <= value

@@ -40,10 +40,11 @@ class Cut(NamedTuple):
     edges: int  # At most.
     # From scores that are nowhere too high: for each regulator, a weight that its edges will reach.
     floors: Callable[[PairMatrix], np.ndarray]
+    one_pass: bool  # The scores will be read only once, band by band.
 
     def after(self, step: Callable[[PairMatrix], PairMatrix]) -> "Cut":
         """For scores that first go through `step`, which keeps the rows and only drops pairs."""
-        return Cut(self.edges, lambda scores: self.floors(step(scores)))
+        return self._replace(floors=lambda scores: self.floors(step(scores)))
 
 
 class Method(Protocol):

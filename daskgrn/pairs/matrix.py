@@ -200,6 +200,8 @@ class PairMatrix:
     def values_at(self, rows: np.ndarray, columns: np.ndarray, label: str) -> np.ndarray:
         """Compute `matrix[rows, columns]`."""
         grid, picks, destinations = self.grid, [], []
+        if self.symmetric:  # Half the blocks will do.
+            rows, columns = np.minimum(rows, columns), np.maximum(rows, columns)
         for i, in_band, block_rows in by_block(rows, grid.chunks[0]):
             for j, within, block_columns in by_block(columns[in_band], grid.chunks[1]):
                 index = block_rows[within], block_columns

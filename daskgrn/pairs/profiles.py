@@ -11,10 +11,10 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from daskgrn.estimators.sparse_products import BySample, Scaled
 from daskgrn.execution.lazy import Lazy, shared, task
+from daskgrn.execution.resources import single_threaded_blas
 from daskgrn.execution.running import compute
 from daskgrn.execution.store import Part
 from daskgrn.execution.threads import concatenated
@@ -86,9 +86,13 @@ def _gram(vectors: np.ndarray) -> np.ndarray:
 
 def _projection(among_anchors: np.ndarray) -> np.ndarray:
     """Turns correlations with the anchors into coordinates in the space that they span."""
-    factor, order, rank, _ = lapack.dpstrf(among_anchors.astype(float), tol=LEAST_UNEXPLAINED)
+    from scipy.linalg import lapack  # Slow to import, and most runs do without it.
+
+    with single_threaded_blas():  # Again, since SciPy's BLAS may have just been loaded.
+        factor, order, rank, _ = lapack.dpstrf(among_anchors.astype(float), tol=LEAST_UNEXPLAINED)
+        inverse = lapack.dtrtri(factor[:rank, :rank])[0]
     projection = np.zeros((len(order), rank), np.float32)
-    projection[order[:rank] - 1] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+    projection[order[:rank] - 1] = np.triu(inverse)
     return projection
 
 

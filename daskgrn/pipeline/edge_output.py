@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from daskgrn.errors import InputError, check_choice, check_integer
+from daskgrn.execution.workspace import Workspace
 from daskgrn.expression import Expression
 from daskgrn.io.edges.by_group import write_group_files
 from daskgrn.io.edges.writer import SIGNED, check_edges, formatted_pages, write_edge_pages
@@ -64,10 +65,17 @@ class EdgeOutput:
         floors = partial(
             least_weights, count=count, per_row=self.per_regulator, undirected=self.undirected
         )
-        return Cut(count, floors) if count <= PAGE else None
+        one_pass = not (self.undirected or self.per_regulator)
+        return Cut(count, floors, one_pass) if count <= PAGE else None
 
-    def pages(self, scored: Scored, job: MiJob | None) -> Iterator[pd.DataFrame]:
-        return (self.table(scored, ranked, job) for ranked in self.ranked(scored))
+    def is_one_page(self, scored: Scored) -> bool:
+        return edge_count(self.top, scored.mi.size) <= PAGE
+
+    def pages(
+        self, scored: Scored, job: MiJob | None, workspace: Workspace
+    ) -> Iterator[pd.DataFrame]:
+        last_use = workspace if self.is_one_page(scored) else None
+        return (self.table(scored, ranked, job, last_use) for ranked in self.ranked(scored))
 
     def ranked(self, scored: Scored) -> Iterator[Ranked]:
         count = edge_count(self.top, scored.mi.size)
@@ -87,20 +95,25 @@ class EdgeOutput:
             return shared_out(scores, count, ~scored.prior.has_targets)
         return scores
 
-    def table(self, scored: Scored, ranked: Ranked, job: MiJob | None) -> pd.DataFrame:
+    def table(
+        self, scored: Scored, ranked: Ranked, job: MiJob | None, last_use: Workspace | None = None
+    ) -> pd.DataFrame:
+        """`last_use` is the workspace, if no later table will need its matrices."""
         table = edge_table(scored.scores, ranked, self.undirected)
         rows, columns = np.divmod(ranked.indices, len(scored.mi.targets))
+        if scored.significance or self.format == "viper":
+            mi = scored.mi.values_at(rows, columns, "Looking up MI")
+        if last_use:
+            last_use.discard_temporary()
         if job and (self.report or self.format not in _UNSIGNED):
             genes = job.rows[rows], columns
             table["correlation"] = correlations_at(*genes, job.expression, job.later)
         if scored.prior:
             table["in_prior"] = scored.prior.contains(rows, columns)
-        if scored.significance or self.format == "viper":
-            mi = scored.mi.values_at(rows, columns, "Looking up MI")
-            if scored.significance:
-                table["q_value"] = scored.significance.q_values(mi, rows, columns)
-            if self.format == "viper":
-                table["mi"] = mi
+        if scored.significance:
+            table["q_value"] = scored.significance.q_values(mi, rows, columns)
+        if self.format == "viper":
+            table["mi"] = mi
         return table
 
     def deliver(

@@ -149,7 +149,8 @@ def network(keywords: Keywords, new_report: ReportMaker) -> Any:
         with open_workspace() as workspace:
             context = Context(None, workspace, SEED, background)
             scored = Scored(scores_of(method, mi, context, wanted.cut(*mi.grid.shape)), mi)
-            edges, count = wanted.deliver(run.passing(wanted.pages(scored, None)), None)
+            pages = wanted.pages(scored, None, workspace)
+            edges, count = wanted.deliver(run.passing(pages), None)
         sections = {"data": {"regulators": len(mi.regulators), "genes": len(mi.targets)}}
         # A name stays as it was given, since without `background` the store decides.
         components: Any = {} if isinstance(keywords["method"], str) else {"method": method}

@@ -128,7 +128,7 @@ class Inference:
         with job.workspace(store) as workspace:
             scored = _scored(scoring, self.wanted, job, workspace)
             complete_store(Context(job, workspace))
-            pages = self.wanted.pages(scored, job)
+            pages = self.wanted.pages(scored, job, workspace)
             if self.bootstraps:
                 pages = self._supported_edges(job, scoring, scored, workspace)
             if self.citest:
@@ -149,8 +149,13 @@ class Inference:
         find = partial(_edge_indices, scoring, each)
         tally = partial(edge_support, job, find, self.bootstraps, scoring.seed, workspace, name)
         if not decisive:
-            found = tally(wanted.indices(scored))
-            for ranked in wanted.ranked(scored):
+            pages = wanted.ranked(scored)
+            if wanted.is_one_page(scored):
+                pages = iter([only := next(pages)])
+                found = tally(np.sort(only.indices))
+            else:
+                found = tally(wanted.indices(scored))
+            for ranked in pages:
                 yield wanted.table(scored, ranked, job).assign(support=found.shares(ranked.indices))
             return
         indices = (found := tally(None)).consensus()

@@ -62,7 +62,8 @@ def correlations_at(
         parts = [task(ranks_of, expression.select(genes=block)) for block in blocks(group)]
         ranked = task(_joined, parts, concatenated)
         rows = np.flatnonzero((regulators >= group[0]) & (regulators <= group[-1]))
-        rows = rows[np.argsort(targets[rows], kind="stable")]
+        narrow = np.min_scalar_type(len(later.genes))  # NumPy sorts 16 bits far faster.
+        rows = rows[np.argsort(targets[rows].astype(narrow), kind="stable")]
         tasks, ordered = [], targets[rows]
         for block in blocks(np.flatnonzero(np.bincount(ordered))):
             own = rows[slice(*ordered.searchsorted([block[0], block[-1] + 1]))]
@@ -121,8 +122,8 @@ def _entries(values: np.ndarray, lowest: np.ndarray) -> tuple[np.ndarray, ...]:
         for value in values[gene]:
             lengths[gene] += value > lowest[gene]
         lengths[gene] = width if 4 * lengths[gene] > width else lengths[gene]
-    packed = np.full((len(values), max(1, lengths.max())), np.inf)
-    samples, filled = np.empty(lengths.sum(), np.uint32), 0
+    packed = np.full((len(values), max(lengths) or 1), np.inf)
+    samples, filled = np.empty(sum(lengths), np.uint32), 0
     for gene in range(len(values)):
         first = filled
         for sample, value in enumerate(values[gene]):
@@ -136,7 +137,7 @@ def _entries(values: np.ndarray, lowest: np.ndarray) -> tuple[np.ndarray, ...]:
 def _ranked(
     smaller: np.ndarray, equal: np.ndarray, lengths: np.ndarray, samples: int
 ) -> tuple[np.ndarray, ...]:
-    ranks, filled = np.empty(lengths.sum(), np.int32), 0
+    ranks, filled = np.empty(sum(lengths), np.int32), 0
     means, scatters = np.zeros(len(lengths)), np.zeros(len(lengths))
     for gene, length in enumerate(lengths):
         total = squares = 0.0

@@ -8,6 +8,7 @@ import numpy as np
 from daskgrn.execution.lazy import shared, tree_reduce
 from daskgrn.execution.running import compute
 from daskgrn.execution.workspace import Workspace, work_name
+from daskgrn.kernels.jit import kernel
 from daskgrn.pairs.job import MiJob
 from daskgrn.pairs.matrix import PairMatrix, PerColumn, PerRow
 from daskgrn.preprocess.covariates import Adjustment
@@ -89,7 +90,16 @@ def _histogram(
     mi: np.ndarray, null: Null, rows: np.ndarray, columns: np.ndarray, last_row: np.ndarray
 ) -> np.ndarray:
     levels = levels_of(null, mi * (rows[:, None] < last_row), rows[:, None], columns)
-    return np.bincount(levels.ravel(), minlength=HIGHEST_LEVEL + 1)
+    return _counts(levels.ravel(), HIGHEST_LEVEL + 1)
+
+
+@kernel
+def _counts(levels: np.ndarray, size: int) -> np.ndarray:
+    """As `np.bincount`, which would keep other threads from the interpreter."""
+    counts = np.zeros(size, np.int64)
+    for level in levels:
+        counts[level] += 1
+    return counts
 
 
 def _mask(

@@ -16,7 +16,7 @@ import numpy as np
 from daskgrn.execution.lazy import shared, task
 from daskgrn.execution.store import Part
 from daskgrn.execution.workspace import Workspace, work_name
-from daskgrn.methods.base import Context
+from daskgrn.methods.base import Context, Cut
 from daskgrn.methods.consensus.lagged import lagged_scores
 from daskgrn.methods.consensus.model import Model
 from daskgrn.methods.consensus.recipe import Recipe
@@ -42,6 +42,9 @@ class Consensus:
     recipe: ClassVar[Recipe] = Recipe()
 
     def score(self, mi: PairMatrix, context: Context) -> PairMatrix:
+        return self.score_within(mi, context, None)
+
+    def score_within(self, mi: PairMatrix, context: Context, cut: Cut | None) -> PairMatrix:
         expression, workspace = context.expression, context.workspace or Workspace()
         later = context.job.later if context.job else None
         rows = mi.column_of[~expression.constant[mi.column_of]]
@@ -65,7 +68,9 @@ class Consensus:
             profiles = gene_profiles(varying, strips.column_of, workspace, name, context.seed)
             model = Model.fit(profiles, strips.column_of, self.recipe, height, workspace, name)
             scores = _scores(strips, model, workspace, name)
-        scores = scores.reindex(width=BLOCK_WIDTH).persist(workspace, f"work/{name}", "Consensus")
+        if workspace.store or not (cut and cut.one_pass):
+            scores = scores.reindex(width=BLOCK_WIDTH)
+            scores = scores.persist(workspace, f"work/{name}", "Consensus")
         return scores.reindex_like(mi)
 
 
