@@ -89,12 +89,21 @@ class Folder:
             self.files.pipe_file(path, content)
 
     # Zarr would pass every chunk through one thread, which limits a run on many cores.
-    def read_chunk(self, name: str, like: Any) -> np.ndarray | None:
-        """A chunk of the zarr array `like`, whose one codec is CRC-32C. None unless it is whole."""
-        content, count = self.read(name) or b"", math.prod(like.chunks)
-        if len(content) != count * like.dtype.itemsize + 4 or crc32c(content) != _CRC_RESIDUE:
+    def read_chunk(self, name: str, like: Any, blosc: bool = False) -> np.ndarray | None:
+        """A chunk of the zarr array `like`, or None unless it is whole.
+
+        The array's codecs are Blosc, if so marked, and CRC-32C.
+        """
+        if crc32c(content := self.read(name) or b"") != _CRC_RESIDUE:
             return None
-        return np.frombuffer(content, like.dtype.newbyteorder("<"), count).reshape(like.chunks)
+        values: Any = memoryview(content)[:-4]
+        if blosc:
+            from numcodecs.blosc import decompress
+
+            values = decompress(values)
+        if len(values) != math.prod(like.chunks) * like.dtype.itemsize:
+            return None
+        return np.frombuffer(values, like.dtype.newbyteorder("<")).reshape(like.chunks)
 
     def write_chunk(self, name: str, like: Any, block: np.ndarray) -> None:
         """It appears whole, so that other programs can read a store that is being written."""

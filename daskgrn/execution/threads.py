@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from operator import call
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +12,7 @@ import numpy as np
 from daskgrn.execution.resources import is_within_task, local_cores
 
 R = TypeVar("R")
-_SHARED_BYTES = 1 << 23  # Less is copied before threads have started.
+_SHARED_BYTES = 1 << 25  # Less is copied about as soon as threads have started.
 
 
 def in_threads(function: Callable[[Any], R], items: Iterable[Any]) -> Iterator[R]:
@@ -28,11 +30,15 @@ def in_threads(function: Callable[[Any], R], items: Iterable[Any]) -> Iterator[R
             yield waiting.popleft().result()
 
 
+def fill(copies: Iterable[Callable[[], object]], size: int) -> None:
+    """Make these copies of `size` bytes in all. Fresh memory is slow enough to share the work."""
+    deque((in_threads if size > _SHARED_BYTES else map)(call, copies), 0)
+
+
 def concatenated(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """As `np.concatenate`. Filling fresh memory is slow enough to share among the cores."""
-    if sum(part.nbytes for part in parts) < _SHARED_BYTES:
-        return np.concatenate(parts)
+    """As `np.concatenate`, through `fill`."""
     ends = np.cumsum([len(part) for part in parts])
     whole = np.empty((ends[-1], *parts[0].shape[1:]), np.result_type(*{p.dtype for p in parts}))
-    list(in_threads(lambda pair: np.copyto(*pair), zip(np.split(whole, ends), parts, strict=False)))
+    places = zip(np.split(whole, ends[:-1]), parts, strict=True)
+    fill((partial(np.copyto, *place) for place in places), whole.nbytes)
     return whole

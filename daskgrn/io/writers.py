@@ -24,7 +24,7 @@ from daskgrn.options import PathLike, TableFormat
 ROWS_AT_ONCE = 1 << 18
 CELLS_AT_ONCE = 1 << 23
 TEXT_CELLS_AT_ONCE = 1 << 20  # For each thread.
-_FEWEST_SHARED_CELLS = 1 << 16
+_FEWEST_SHARED_CELLS = 1 << 17
 _NOT_PLAIN = re.compile(r"[^\w. -]| -")  # Every format spells the other names as they are.
 _BY_EXTENSION = {".pq": "parquet"} | {f".{format}": format for format in get_args(TableFormat)}
 # Tab-separated text under one of these names would mislead the program that opens it.
@@ -65,7 +65,7 @@ def write_text(
 ) -> None:
     """Files with a header quote names as CSV does; the tools that read the others never unquote."""
     spell = partial(_quoted, separator) if header else bare
-    slices = _slices(pages, TEXT_CELLS_AT_ONCE, 2 * local_cores())
+    slices = _slices(pages, TEXT_CELLS_AT_ONCE, local_cores())
     if (first := next(slices, None)) is None:
         return
     if header:

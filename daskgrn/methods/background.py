@@ -12,7 +12,6 @@ from typing import get_args
 import numpy as np
 
 from daskgrn.errors import InputError
-from daskgrn.execution.grid import transposed
 from daskgrn.execution.lazy import Lazy, shared, task, view
 from daskgrn.execution.running import compute
 from daskgrn.execution.store import Part, Store
@@ -118,7 +117,8 @@ def _sums(band: list[np.ndarray], axis: int) -> np.ndarray:
     """Rows of (sum, sum of squares), along the axis on which the blocks follow each other."""
     sums = np.zeros((2, band[0].shape[1 - axis]))
     for block in band:
-        _add_columns(sums, transposed(block) if axis else np.ascontiguousarray(block))
+        block = np.ascontiguousarray(block)
+        _add_columns(sums, block.T if axis else block)
     return sums.T
 
 

@@ -24,6 +24,10 @@ class Ranked(NamedTuple):
     weights: np.ndarray
     indices: np.ndarray
 
+    def where(self, marked: np.ndarray) -> "Ranked":
+        at = np.flatnonzero(marked)  # Far quicker than two masks.
+        return Ranked(self.weights[at], self.indices[at])
+
 
 def edge_count(top: Top | None, pairs: int) -> int:
     if top in ("all", None):
@@ -175,8 +179,7 @@ def _best_of_band(
         rows, columns = np.divmod(inside, block.shape[1])
         found = Ranked(block.ravel()[inside], first + rows * width + columns)
         if after is not None:
-            later = (found.weights < after[0]) | (found.indices > after[1])
-            found = Ranked(found.weights[later], found.indices[later])
+            found = found.where((found.weights < after[0]) | (found.indices > after[1]))
         parts.append(found)
         held += len(found.indices)
         first += block.shape[1]
@@ -186,11 +189,18 @@ def _best_of_band(
     return _best_of(parts, count)
 
 
+def _joined(parts: list[Ranked]) -> Ranked:
+    return Ranked(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 def _best_of(parts: list[Ranked], count: int) -> Ranked:
-    weights, indices = (np.concatenate(field) for field in zip(*parts, strict=True))
-    if len(weights) <= count:
+    if sum(len(part.weights) for part in parts) <= count:
+        return _joined(parts)
+    (weights := np.concatenate([part.weights for part in parts])).partition(-count)
+    floor = weights[-count]
+    weights, indices = _joined([part.where(part.weights >= floor) for part in parts])
+    if len(weights) == count:
         return Ranked(weights, indices)
-    floor = np.partition(weights, -count)[-count]
     above, tied = np.flatnonzero(weights > floor), np.flatnonzero(weights == floor)
     room = count - len(above)
     chosen = np.concatenate([above, tied[np.argpartition(indices[tied], room - 1)[:room]]])

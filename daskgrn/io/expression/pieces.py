@@ -1,10 +1,8 @@
 """Joining the pieces of a genes × samples matrix, which are dense or CSR, in memory or on disk."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +10,11 @@ import numpy as np
 
 from daskgrn.entries import offsets
 from daskgrn.errors import RunError
-from daskgrn.execution.threads import in_threads
+from daskgrn.execution.threads import fill
 from daskgrn.kernels.jit import kernel
 
 GENE_AXIS, SAMPLE_AXIS = 0, 1
-_STRIP, _SHARED_BYTES = 256, 1 << 25
+_STRIP = 256
 
 
 def compressed(values: Any) -> Any:
@@ -62,13 +60,8 @@ def join(pieces: list[Any], axis: int) -> Any:
             for at in range(0, piece.shape[1], width):
                 yield partial(np.copyto, place[:, at : at + width], piece[:, at : at + width])
 
-    _run(copies(), whole.nbytes)
+    fill(copies(), whole.nbytes)
     return whole
-
-
-def _run(copies: Iterator[Callable[[], None]], size: int) -> None:
-    """Filling much fresh memory is slow enough to share among the cores."""
-    deque((in_threads if size > _SHARED_BYTES else map)(call, copies), 0)
 
 
 def _index_type(entries: int) -> type:
@@ -98,7 +91,7 @@ def _join_sparse(pieces: list[Any], axis: int, shape: list[int], dtype: np.dtype
                 own = piece.data.astype(dtype, copy=False), piece.indices.astype(kind, copy=False)
                 yield partial(_place, data, indices, ends, *own, piece.indptr.astype("i8"), offset)
 
-    _run(copies(), data.nbytes + indices.nbytes)
+    fill(copies(), data.nbytes + indices.nbytes)
     return csr_array((data, indices, starts), shape=tuple(shape))
 
 

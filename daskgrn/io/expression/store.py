@@ -16,7 +16,9 @@ from daskgrn.io.expression.gathering import SMALL_BYTES, SPARSE_SHARE
 from daskgrn.io.expression.raw import check_size
 from daskgrn.io.expression.stored_values import (
     AGAIN,
+    CSR_ARRAYS,
     Stored,
+    StoredArray,
     StoredSparse,
     codecs,
     write_dense,
@@ -26,7 +28,7 @@ from daskgrn.version import __version__
 
 FORMAT, DENSE_VERSION, SPARSE_VERSION = "daskgrn-expression", 1, 2
 MEMBERS = {"zarr.json", "gene", "sample", "sample_table", "gene_aliases"}
-MEMBERS |= {"expression", "data", "indices", "indptr"}
+MEMBERS |= {"expression", *CSR_ARRAYS}
 SPARSE_VALUES = 1 << 28  # A smaller matrix stays one array, which other programs read more easily.
 
 
@@ -56,7 +58,9 @@ def read_store(group: Any, location: str) -> tuple[Expression, str | None]:
         source = StoredSparse.of(group, location, shape[1])
         source = source if size > SMALL_BYTES else InMemory(source.load())
     else:
-        source = Stored(location, np.arange(len(genes)), sparse)
+        source = Stored(
+            StoredArray.of(group, location, "expression"), np.arange(len(genes)), sparse
+        )
         source = source if size > SMALL_BYTES else InMemory(source.load(in_threads))
     obs, aliases = (
         pd.read_parquet(io.BytesIO(group[f"{name}/parquet"][:].tobytes()))

@@ -1,9 +1,8 @@
 """The values in an expression store: one array chunked by gene, or the three arrays of CSR."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from daskgrn.io.expression.pieces import GENE_AXIS, compressed, join
 
 AGAIN = "Run daskgrn convert again."
 ENTRIES_PER_CHUNK = 1 << 18
+CSR_ARRAYS = "data", "indices", "indptr"
 
 
 def codecs() -> list[Any]:
@@ -27,95 +27,106 @@ def codecs() -> list[Any]:
     return [BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()]
 
 
-@contextmanager
-def _reading(location: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if not Folder(location).exists("zarr.json"):  # Raises if it cannot be reached.
-            raise cannot_see(location) from error
-        if not isinstance(error, OSError | ValueError | RuntimeError):
-            raise
-        raise InputError(f"The store {location} is damaged: {error}. {AGAIN}") from error
+@dataclass(frozen=True)
+class StoredArray:
+    """An array of the store, chunked along its first axis."""
+
+    folder: Folder
+    name: str
+    shape: tuple[int, ...]
+    chunks: tuple[int, ...]
+    dtype: np.dtype
+
+    @classmethod
+    def of(cls, group: Any, location: str, name: str) -> "StoredArray":
+        array = group[name]
+        kinds = [list(map(type, each)) for each in (array.compressors, codecs())]
+        if array.filters or kinds[0] != kinds[1] or array.chunks[1:] != array.shape[1:]:
+            raise InputError(f"Another program has changed the store's layout. {AGAIN}")
+        return cls(Folder(location), name, array.shape, array.chunks, array.dtype)
+
+    def chunk(self, number: int) -> np.ndarray:
+        """Not to be changed. The last is padded."""
+        name = f"{self.name}/c/{number}" + "/0" * len(self.shape[1:])
+        if (values := self.folder.read_chunk(name, self, blosc=True)) is not None:
+            return values
+        if not self.folder.exists("zarr.json"):
+            raise cannot_see(self.folder.url)
+        raise InputError(f"{name} of the store {self.folder.url} is missing or damaged. {AGAIN}")
+
+    def joined(self, spans: np.ndarray) -> np.ndarray:
+        """The values within each span of (first, last + 1), one after another."""
+        step, chunk, parts = self.chunks[0], lru_cache(1)(self.chunk), []
+        for start, stop in spans.tolist():
+            while start < stop:
+                number, within = divmod(start, step)
+                parts.append(chunk(number)[within : within + stop - start])
+                start += len(parts[-1])
+        return np.concatenate([np.empty(0, self.dtype), *parts])
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    location: str
+    array: StoredArray
     genes: np.ndarray
     sparse: bool
+
+    @property
+    def location(self) -> str:
+        return self.array.folder.url
 
     def take(self, genes: np.ndarray) -> "Stored":
         return replace(self, genes=self.genes[genes])
 
     def load(self, each: Callable[..., Iterable[Any]] = map) -> Any:
         """`each` maps a function over the chunks."""
-        import zarr
+        borders = np.flatnonzero(np.diff(self.genes // self.array.chunks[0])) + 1
+        runs = np.split(self.genes, borders)
+        if self.sparse:
+            return join(list(each(lambda run: compressed(self._copied(run)), runs)), GENE_AXIS)
+        whole = np.empty((len(self.genes), self.array.shape[1]), self.array.dtype)
+        places = zip(runs, np.split(whole, borders), strict=True)
+        list(each(lambda place: self._copied(*place), places))
+        return whole
 
-        with _reading(self.location):
-            array = zarr.open_array(self.location, path="expression", mode="r")
-            step = array.chunks[0]
-            borders = np.flatnonzero(np.diff(self.genes // step)) + 1
-            runs, read = np.split(self.genes, borders), partial(self._in_one_chunk, array)
-            if self.sparse:
-                return join(list(each(read, runs)), GENE_AXIS)
-            whole = np.empty((len(self.genes), array.shape[1]), array.dtype)
-            places = zip(np.split(whole, borders), runs, strict=True)
-            list(each(lambda place: np.copyto(place[0], read(place[1])), places))
-            return whole
-
-    def _in_one_chunk(self, array: Any, genes: np.ndarray) -> Any:
-        chunk, rows = np.divmod(genes, array.chunks[0])
-        values = array.blocks[int(chunk[0])][rows]
-        if np.isnan(values[0, 0]):  # The fill value, which zarr gives for an absent chunk.
-            raise ValueError(f"chunk {chunk[0]} is missing")
-        return compressed(values) if self.sparse else values
+    def _copied(self, genes: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """Genes of one chunk."""
+        chunk, rows = np.divmod(genes, self.array.chunks[0])
+        return self.array.chunk(chunk[0]).take(rows, 0, out, "clip")  # Else it would copy twice.
 
 
 @dataclass(frozen=True, eq=False)
 class StoredSparse:
-    location: str
+    data: StoredArray
+    indices: StoredArray
     spans: np.ndarray  # Of each gene: its first entry, and its last + 1.
     samples: int
 
     @classmethod
     def of(cls, group: Any, location: str, samples: int) -> "StoredSparse":
-        with _reading(location):
-            starts = group["indptr"][:]
-            if (
-                starts.min() < 0
-                or np.diff(starts).min() < 0
-                or starts[-1] != group["data"].shape[0]
-            ):
-                raise ValueError("part of indptr is missing")
-        return cls(location, np.column_stack([starts[:-1], starts[1:]]), samples)
+        data, indices, borders = (StoredArray.of(group, location, name) for name in CSR_ARRAYS)
+        starts = borders.joined(np.array([[0, borders.shape[0]]]))
+        if starts.min() < 0 or np.diff(starts).min() < 0 or starts[-1] != data.shape[0]:
+            raise InputError(f"The store's indptr is damaged. {AGAIN}")
+        return cls(data, indices, np.column_stack([starts[:-1], starts[1:]]), samples)
+
+    @property
+    def location(self) -> str:
+        return self.data.folder.url
 
     def take(self, genes: np.ndarray) -> "StoredSparse":
         return replace(self, spans=self.spans[genes])
 
     def load(self) -> Any:
-        import zarr
         from scipy.sparse import csr_array
 
-        gaps = self.spans[1:, 0] - self.spans[:-1, 1]
-        runs = np.split(self.spans, np.flatnonzero((gaps < 0) | (gaps > ENTRIES_PER_CHUNK)) + 1)
-        with _reading(self.location):
-            arrays = (zarr.open_array(self.location, path=n, mode="r") for n in ("data", "indices"))
-            data, indices = (np.concatenate([_read(a, run) for run in runs]) for a in arrays)
-            if (
-                np.isnan(data).any()
-                or not 0 <= indices.min(initial=0) <= indices.max(initial=0) < self.samples
-            ):
-                raise ValueError("a chunk is missing")
+        data, indices = self.data.joined(self.spans), self.indices.joined(self.spans)
+        if not 0 <= indices.min(initial=0) <= indices.max(initial=0) < self.samples:
+            raise InputError(f"The indices of the store {self.location} are damaged. {AGAIN}")
         starts = offsets(self.spans[:, 1] - self.spans[:, 0]).astype(
             np.int32 if len(data) < 2**31 else np.int64
         )
         return csr_array((data, indices, starts), (len(self.spans), self.samples))
-
-
-def _read(array: Any, spans: np.ndarray) -> np.ndarray:
-    whole = array[spans[0, 0] : spans[-1, 1]]
-    return np.concatenate([whole[start:stop] for start, stop in spans - spans[0, 0]])
 
 
 def write_dense(expression: Expression, path: Path, dtype: type, about: dict[str, Any]) -> None:
