@@ -1,7 +1,9 @@
 """Each stage's wall time and busy cores, and the serial time that limits a run on many cores.
 
 With n cores, a stage's serial time is (n × wall − processor time) ÷ (n − 1): the time on one core
-that would leave as much idle. Start-up is the same command on a tiny input, imports included.
+that would leave as much idle. That also counts what the system and other guests of a virtual
+machine take, so the total is given again from the time that the cores really were idle. Run it on
+a quiet machine. Start-up is the same command on a tiny input, imports included.
 """
 
 import json
@@ -12,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from single_cells import write_cells
 from timing import CORES, DASKGRN, command, header, main, row
 
@@ -19,8 +22,12 @@ import daskgrn as grn
 
 _TIMED = """
 import json, sys, time
+import psutil
 marks = []
-def mark(stage): marks.append((stage, time.perf_counter(), time.process_time()))
+def mark(stage):
+    cores = psutil.cpu_times()
+    idle = cores.idle + getattr(cores, "iowait", 0)
+    marks.append((stage, time.perf_counter(), time.process_time(), idle))
 mark("")
 from contextlib import contextmanager
 from daskgrn import cli
@@ -55,9 +62,11 @@ def stages_of(line: str, folder: Path) -> pd.DataFrame:
     """In `line`, {} stands for the input's folder: tiny, then large."""
     words = [sys.executable, "-c", _TIMED, line.format("tiny"), line.format("large")]
     done = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=True)
-    marks = pd.DataFrame(json.loads(done.stdout), columns=["stage", "wall", "processor"])
+    marks = pd.DataFrame(json.loads(done.stdout), columns=["stage", "wall", "processor", "idle"])
     stages = marks.set_index("stage").diff()[1:].groupby("stage", sort=False).sum()
-    return stages.assign(serial=(CORES * stages["wall"] - stages["processor"]) / (CORES - 1))
+    unused = CORES * stages["wall"] - stages["processor"]
+    idle = stages["idle"] - (psutil.cpu_count() - CORES) * stages["wall"]
+    return stages.assign(serial=unused / (CORES - 1), idle=idle / (CORES - 1))
 
 
 def report(line: str, folder: Path, rounds: int = 1) -> None:
@@ -66,10 +75,17 @@ def report(line: str, folder: Path, rounds: int = 1) -> None:
     runs = [stages_of(line, folder) for _ in range(rounds)]
     stages = min(runs, key=lambda run: run["wall"].sum())
     header("Stage", "Wall, s", "Busy cores", "Serial, s")
-    for name, (wall, processor, serial) in stages.query("wall >= @SHORTEST_SHOWN").iterrows():
+    for name, (wall, processor, _, serial) in stages.query("wall >= @SHORTEST_SHOWN").iterrows():
         row(name, wall, processor / wall, f"{serial:.2f}")
-    wall, processor, serial = stages[1:].sum()
-    row("All beyond start-up", wall, processor / wall, f"{serial:.2f} ({serial / processor:.1%})")
+    wall, processor, _, serial = stages[1:].sum()
+    row("All beyond start-up", wall, processor / wall, f"{serial:.2f}")
+    print()
+    totals = pd.DataFrame([run[1:].sum() for run in runs])
+    for column, how in ("serial", "processor time"), ("idle", "idle cores"):
+        shares = (
+            f"{s:.2f} s ({s / whole:.1%})" for s, whole in totals[[column, "processor"]].values
+        )
+        print(f"Serial time in each run, by {how}: {', '.join(shares)}")
 
 
 def write_bulk(folder: Path, genes: int, samples: int, regulators: int) -> None:
@@ -94,12 +110,12 @@ LISTED = f"{INFER} --regulators {{0}}/tfs.txt"
 
 def all_pairs() -> None:
     """20,000 genes × 1,000 samples, from a store"""
-    bulk([f"{INFER} --method {method}" for method in METHODS], 1)
+    bulk([f"{INFER} --method {method}" for method in METHODS], 3)
 
 
 def regulators() -> None:
     """The same with 1,333 regulators"""
-    bulk([f"{LISTED} --method {method}" for method in METHODS], 3)
+    bulk([f"{LISTED} --method {method}" for method in METHODS], 5)
 
 
 def citest() -> None:

@@ -1,13 +1,13 @@
 """A matrix as a grid of lazy blocks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache, partial
 from itertools import accumulate, pairwise, product
 from typing import Any
 
 import numpy as np
 
-from daskgrn.execution.lazy import Lazy, view
+from daskgrn.execution.lazy import InTurn, Lazy, view
 
 Chunks = tuple[tuple[int, ...], tuple[int, ...]]
 _SMALL_BLOCK = 1 << 15  # Values, which stay in the cache whole.
@@ -44,7 +44,7 @@ class Grid:
         pieces = list(product(*sides))
         blocks = [self.block(i, j) for (i, _), (j, _) in pieces]
         slices = [down + across for (_, down), (_, across) in pieces]
-        return view(_assemble, blocks, slices, (len(rows), len(columns)), self.dtype)
+        return view(_assemble, InTurn(blocks), slices, (len(rows), len(columns)), self.dtype)
 
 
 def by_block(
@@ -69,7 +69,7 @@ def _as_slice(indices: np.ndarray) -> np.ndarray | slice:
 
 
 def _assemble(
-    blocks: list[np.ndarray], slices: list[Any], shape: tuple[int, int], dtype: np.dtype
+    blocks: Iterable[np.ndarray], slices: list[Any], shape: tuple[int, int], dtype: np.dtype
 ) -> np.ndarray:
     matrix = np.zeros(shape, dtype)
     for block, (to_rows, rows, to_columns, columns) in zip(blocks, slices, strict=True):

@@ -7,14 +7,14 @@ task that uses it.
 
 import os
 import uuid
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
 import numpy as np
 from dask.optimization import cull
-from dask.task_spec import DataNode, List, Task, TaskRef
+from dask.task_spec import Alias, DataNode, List, Task, TaskRef
 
 from daskgrn.errors import InputError, RunError
 from daskgrn.execution.resources import single_threaded_blas
@@ -35,6 +35,16 @@ class Lazy:
     key: Any = None  # None for a view.
     what: str = ""  # Names the work in an error. Only long work has it.
     graph: Mapping[Any, Any] | None = None  # Without a function: the graph that has `key`.
+
+
+@dataclass(frozen=True, eq=False)
+class InTurn:
+    """An argument that arrives as an iterator, which makes each view when it is reached.
+
+    Freeing a whole band of blocks at once would keep other threads from the interpreter.
+    """
+
+    values: Sequence[Any]
 
 
 def view(function: Callable[..., Any], *arguments: Any, what: str = "") -> Lazy:
@@ -78,6 +88,11 @@ def as_graph(values: Sequence[Lazy]) -> tuple[Graph, list[Any]]:
     def node(value: Any) -> Any:
         if isinstance(value, list) and value and isinstance(value[0], Lazy):
             return List(*map(node, value))
+        if isinstance(value, InTurn):
+            calls = [node(each) for each in value.values]
+            calls = [Alias(call.key) if isinstance(call, TaskRef) else call for call in calls]
+            needed = list(dict.fromkeys(key for call in calls for key in call.dependencies))
+            return Task(None, _in_turn, InTurn(calls), InTurn(needed), *map(TaskRef, needed))
         if not isinstance(value, Lazy):
             return value
         if value not in nodes:
@@ -99,6 +114,12 @@ def as_graph(values: Sequence[Lazy]) -> tuple[Graph, list[Any]]:
     return cull(graph, keys)[0], keys
 
 
+def _in_turn(calls: InTurn, keys: InTurn, *results: Any) -> Iterator[Any]:
+    """The first two are wrapped, so that Dask does not look into them."""
+    by_key = dict(zip(keys.values, map(_aligned, results), strict=True))
+    return (call(by_key) for call in calls.values)
+
+
 def is_long(node: Any) -> bool:
     return isinstance(node, Task) and node.func is _guarded and bool(node.args[1])
 
@@ -106,13 +127,17 @@ def is_long(node: Any) -> bool:
 def _guarded(version: str, what: str, function: Callable[..., Any], *arguments: Any) -> Any:
     if version != __version__:  # A worker may join after the others were checked.
         raise InputError(f"Every worker needs daskgrn {version}; one has {__version__}.")
-    arguments = tuple(map(aligned, arguments))
+    arguments = _aligned(arguments)
     with single_threaded_blas():
         return with_task_context(what, function, *arguments) if what else function(*arguments)
 
 
-def aligned(argument: Any) -> Any:
+def _aligned(argument: Any) -> Any:
     """An array from the network may start at any byte, and NumPy would multiply it differently."""
+    if type(argument) in (list, tuple):
+        return type(argument)(map(_aligned, argument))
+    if isinstance(argument, tuple) and hasattr(argument, "_make"):
+        return argument._make(map(_aligned, argument))
     is_askew = isinstance(argument, np.ndarray) and not argument.flags.aligned
     return argument.copy("K") if is_askew else argument
 

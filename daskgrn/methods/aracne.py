@@ -55,13 +55,14 @@ class Aracne:
         tolerance = (math.inf if tau and not eps else eps), (1 - tau if tau else 0.0)
         rows, columns = PerRow(np.arange(regulators)), PerColumn(np.arange(len(mi.targets)))
         count = min(regulators, 16 + 2 * math.isqrt(regulators))
-        closest = mi.reindex(targets=mi.regulators).map_rows(strongest_in_rows, count)
+        among = mi if mi.symmetric else mi.reindex(targets=mi.regulators)
+        closest = among.in_enough_bands().map_rows(strongest_in_rows, count)
         bands = zip(mi.map_columns(_after, closest), mi.grid.columns, strict=True)
         limits = closest, tolerance, float(self.threshold)
         screened = [_screened(band, targets, *limits) for band, targets in bands]
         # Only the doubts travel on to be joined, and not the bits beside them.
         doubts = task(_joined, [task(attrgetter("doubtful", "values"), band) for band in screened])
-        witnessed = mi.map_rows(_witnessed, doubts, mi.column_of, tolerance)
+        witnessed = mi.in_enough_bands().map_rows(_witnessed, doubts, mi.column_of, tolerance)
         fallen = task(_fallen, doubts, tree_reduce(np.any, witnessed, 0))
         return mi.map_blocks(_survivors, PerColumn(screened), fallen, rows, columns)
 

@@ -5,6 +5,7 @@ those are too few. A gene whose MI is 0 throughout is in no background.
 """
 
 import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import getitem
 from typing import get_args
@@ -12,7 +13,7 @@ from typing import get_args
 import numpy as np
 
 from daskgrn.errors import InputError
-from daskgrn.execution.lazy import Lazy, shared, task, view
+from daskgrn.execution.lazy import InTurn, Lazy, shared, task, view
 from daskgrn.execution.running import compute
 from daskgrn.execution.store import Part, Store
 from daskgrn.kernels.jit import kernel
@@ -30,8 +31,13 @@ def gene_moments(mi: PairMatrix, of_targets: Lazy | None = None) -> tuple[Lazy, 
     # Each gene's sums are taken in one task, in gene order, so that no tiling changes a bit.
     grid = mi.grid
     blocks = [[grid.block(i, j) for j in range(len(grid.columns))] for i in range(len(grid.rows))]
-    columns = task(np.concatenate, [task(_sums, list(b), 0) for b in zip(*blocks, strict=True)])
-    rows = columns if mi.symmetric else task(np.concatenate, [task(_sums, b, 1) for b in blocks])
+
+    def sums(bands: Iterable[Sequence[Lazy]], axis: int) -> Lazy:
+        sized = zip(bands, grid.chunks[1 - axis], strict=True)
+        return task(np.concatenate, [task(_sums, InTurn(band), n, axis) for band, n in sized])
+
+    columns = sums(zip(*blocks, strict=True), 0)
+    rows = columns if mi.symmetric else sums(blocks, 1)
     both = task(_both_moments, rows, columns, mi.column_of, mi.row_of, of_targets)
     return view(getitem, both, 0), view(getitem, both, 1)
 
@@ -113,9 +119,9 @@ def _background_rows(job: MiJob, choice: Background) -> np.ndarray | None:
     return np.union1d(listed, first_varying(np.array([*listed, *others])))
 
 
-def _sums(band: list[np.ndarray], axis: int) -> np.ndarray:
+def _sums(band: Iterable[np.ndarray], genes: int, axis: int) -> np.ndarray:
     """Rows of (sum, sum of squares), along the axis on which the blocks follow each other."""
-    sums = np.zeros((2, band[0].shape[1 - axis]))
+    sums = np.zeros((2, genes))
     for block in band:
         block = np.ascontiguousarray(block)
         _add_columns(sums, block.T if axis else block)

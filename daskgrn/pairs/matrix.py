@@ -1,5 +1,6 @@
 """A lazy value for each pair of a regulator and a target."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,8 +12,11 @@ import pandas as pd
 from daskgrn.errors import InputError, first_few
 from daskgrn.execution.grid import Grid, by_block, even_chunks, transposed
 from daskgrn.execution.lazy import Lazy, task, view
+from daskgrn.execution.resources import cores
 from daskgrn.execution.running import compute
 from daskgrn.execution.workspace import Workspace
+
+_BANDS_PER_CORE, _LOWEST_BAND = 3, 32
 
 
 class PerRow(NamedTuple):
@@ -169,6 +173,12 @@ class PairMatrix:
     def reindex_like(self, other: "PairMatrix") -> "PairMatrix":
         height, width = (sizes[0] for sizes in other.grid.chunks)
         return self.reindex(*other.labels, height=height, width=width)
+
+    def in_enough_bands(self) -> "PairMatrix":
+        """With its bands of rows divided, if they are too few for the cores."""
+        parts = math.ceil(_BANDS_PER_CORE * cores() / len(self.grid.rows))
+        height = max(_LOWEST_BAND, math.ceil(self.grid.chunks[0][0] / parts))
+        return self.reindex(height=height) if height < self.grid.chunks[0][0] else self
 
     def mirrored(self) -> Self:
         """Each pair's value in the other direction, or 0 where there is none."""

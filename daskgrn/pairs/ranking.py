@@ -1,14 +1,14 @@
 """From scores to ranked edges, without gathering the matrix."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from daskgrn.errors import check_integer
-from daskgrn.execution.lazy import task, tree_reduce
+from daskgrn.execution.lazy import InTurn, task, tree_reduce
 from daskgrn.execution.resources import cores
 from daskgrn.execution.running import compute
 from daskgrn.options import Top
@@ -83,7 +83,7 @@ def _best_after(matrix: PairMatrix, count: int, after: tuple[float, int] | None)
     each = min(len(grid.columns), -(-_PARTS_PER_CORE * cores() // len(grid.rows)))
     for i, rows in enumerate(grid.rows):
         for run in np.array_split(np.arange(len(grid.columns)), each):
-            blocks = [grid.block(i, j) for j in run.tolist()]
+            blocks = InTurn([grid.block(i, j) for j in run.tolist()])
             first = int(rows[0]) * grid.shape[1] + int(grid.columns[run[0]][0])
             parts.append(task(_best_of_band, blocks, first, grid.shape[1], count, after))
     return compute([tree_reduce(_best_of, parts, count)], "Ranking edges")[0]
@@ -127,7 +127,8 @@ def least_weights(
 
 def _row_ends(matrix: PairMatrix, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The value and the column of the last of each row's `count` best."""
-    lasts = compute(matrix.map_rows(_last_kept, count), "Ranking each regulator's edges")
+    ends = matrix.in_enough_bands().map_rows(_last_kept, count)
+    lasts = compute(ends, "Ranking each regulator's edges")
     columns, floors = (np.concatenate(field) for field in zip(*lasts, strict=True))
     return floors, columns
 
@@ -169,13 +170,13 @@ def _stronger_direction(
 
 
 def _best_of_band(
-    band: list[np.ndarray], first: int, width: int, count: int, after: tuple[float, int] | None
+    band: Iterable[np.ndarray], first: int, width: int, count: int, after: tuple[float, int] | None
 ) -> Ranked:
     """`first` is the index of the band's first value, in a matrix of this `width`."""
-    parts, held, floor = [], 0, np.finfo(band[0].dtype).smallest_subnormal
+    parts, held, floor = [], 0, 0
     for block in band:
-        wanted = block >= floor if after is None else (block >= floor) & (block <= after[0])
-        inside = np.flatnonzero(wanted)
+        wanted = block >= floor if floor else block > 0
+        inside = np.flatnonzero(wanted if after is None else wanted & (block <= after[0]))
         rows, columns = np.divmod(inside, block.shape[1])
         found = Ranked(block.ravel()[inside], first + rows * width + columns)
         if after is not None:
@@ -224,7 +225,7 @@ def strongest_in_rows(values: np.ndarray, count: int) -> tuple[np.ndarray, np.nd
 def strongest_targets(mi: PairMatrix, count: int) -> np.ndarray:
     """For each regulator, the columns of its `count` strongest other genes, strongest first."""
     count = min(count, len(mi.targets) - 1)
-    found = mi.per_row(_strongest_others, PerRow(mi.column_of), count)
+    found = mi.in_enough_bands().per_row(_strongest_others, PerRow(mi.column_of), count)
     return compute([found], "Finding neighbours")[0]
 
 

@@ -1,8 +1,7 @@
 """The one graph that computes MI, for every estimator, scheduler and store."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,16 +18,12 @@ from daskgrn.pairs.matrix import PairMatrix, gene_index, gene_range
 _PROBED_GENES = 16
 
 
-@dataclass(frozen=True)
-class Ready:
+class Ready(NamedTuple):
     """A block of genes, of which those that vary have been prepared."""
 
     varying: np.ndarray
     samples: int
     arrays: Prepared
-
-    def __sizeof__(self) -> int:  # Dask places and spills data by its size.
-        return sum(array.nbytes for array in self.arrays)
 
 
 def pair_tiles(
@@ -126,7 +121,7 @@ def _as_rows(estimator: Any, side: Lazy) -> Lazy:
 
 
 def _arranged(estimator: Any, side: Ready) -> Ready:
-    return replace(side, arrays=side.arrays and estimator.as_rows(side.arrays, side.samples))
+    return side._replace(arrays=side.arrays and estimator.as_rows(side.arrays, side.samples))
 
 
 def _tile(estimator: Estimator, rows: Lazy, columns: Lazy) -> Lazy:

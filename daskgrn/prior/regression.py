@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
-from daskgrn.execution.lazy import aligned, shared, task
+from daskgrn.execution.lazy import shared, task
 from daskgrn.pairs.matrix import PairMatrix, PerColumn, PerRow
 from daskgrn.seeds import stream_numbers
 
@@ -113,5 +113,5 @@ def _deviations(examples: Examples, rows: np.ndarray, smoother: _Smoother) -> np
     weights = examples.weights[rows]
     of_others = weights.sum(1)[:, None] - weights[:, smoother.genes].toarray()
     others = len(examples.genes) - (examples.counts[smoother.genes] > 0)
-    predicted = weights[:, smoother.examples].toarray() @ aligned(smoother.shares).T
+    predicted = weights[:, smoother.examples].toarray() @ smoother.shares.T
     return predicted - of_others * (smoother.shares.sum(1) / others).astype(np.float32)
