@@ -24,9 +24,8 @@ class _Shuffle:
     adjustments: tuple[Adjustment, ...]
 
     def __call__(self, values: np.ndarray, names: np.ndarray) -> np.ndarray:
-        values = values.copy()
+        values = np.sort(values, axis=1)  # So that the order of the samples has no say.
         for gene, name in zip(values, names, strict=True):
-            gene.sort()  # So that the order of the samples has no say.
             generator(self.seed, name).shuffle(gene)
             for adjustment in self.adjustments:
                 gene[:] = adjustment.restored(gene, name)
@@ -147,14 +146,12 @@ def _column_means(band: np.ndarray) -> np.ndarray:
 
 def _split(genes: np.ndarray, features: np.ndarray, count: int) -> list[np.ndarray]:
     """Halve the widest class again and again, so that rare kinds get classes of their own."""
-    classes = [genes]
-    while len(classes) < count:
-        widths = np.array([np.ptp(features[members], axis=0) for members in classes])
-        if widths.max() < 1e-9:
-            break
-        widest, feature = np.unravel_index(widths.argmax(), widths.shape)
-        members = classes.pop(widest)
+    classes, widths = [genes], [np.ptp(features[genes], axis=0)]
+    while len(classes) < count and np.max(widths) >= 1e-9:
+        widest, feature = divmod(int(np.argmax(widths)), features.shape[1])
+        members, _ = classes.pop(widest), widths.pop(widest)
         values = features[members, feature]
         low = values <= (values.min() + values.max()) / 2
         classes += [members[low], members[~low]]
+        widths += [np.ptp(features[half], axis=0) for half in classes[-2:]]
     return classes
