@@ -79,6 +79,7 @@ def nulls() -> None:
         "UMI counts, 3,000 × 2,000": (cells, None),
         "The same, ten times as deep": (lambda s: independent(CELLS, 3000, 2000, s, 10), None),
         "The same, 30,000 × 1,000": (lambda s: independent(CELLS, 30_000, 1000, s, 2), None),
+        "A small panel, 300,000 × 200": (lambda s: independent(CELLS, 300_000, 200, s, 3), None),
         "Log-normalised cells": (lambda s: np.log1p(per(cells(s), 1e4)).astype("f4"), None),
         "Log TPM of cells": (lambda s: np.log2(1 + per(cells(s) / lengths(2000), 1e6)), None),
         "Each of 50 samples twice": (lambda s: normal(s, 50).repeat(2, 0), None),

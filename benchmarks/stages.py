@@ -82,9 +82,8 @@ def report(line: str, folder: Path, rounds: int = 1) -> None:
     print()
     totals = pd.DataFrame([run[1:].sum() for run in runs])
     for column, how in ("serial", "processor time"), ("idle", "idle cores"):
-        shares = (
-            f"{s:.2f} s ({s / whole:.1%})" for s, whole in totals[[column, "processor"]].values
-        )
+        pairs = totals[[column, "processor"]].values
+        shares = (f"{seconds:.2f} s ({seconds / whole:.1%})" for seconds, whole in pairs)
         print(f"Serial time in each run, by {how}: {', '.join(shares)}")
 
 
@@ -110,12 +109,12 @@ LISTED = f"{INFER} --regulators {{0}}/tfs.txt"
 
 def all_pairs() -> None:
     """20,000 genes × 1,000 samples, from a store"""
-    bulk([f"{INFER} --method {method}" for method in METHODS], 3)
+    bulk([f"{INFER} --method {method}" for method in METHODS], 2)
 
 
 def regulators() -> None:
     """The same with 1,333 regulators"""
-    bulk([f"{LISTED} --method {method}" for method in METHODS], 5)
+    bulk([f"{LISTED} --method {method}" for method in METHODS], 3)
 
 
 def citest() -> None:

@@ -54,6 +54,16 @@ def test_a_mistake_is_one_error_and_status_2(daskgrn, tmp_path, arguments, words
     assert not list(tmp_path.iterdir())
 
 
+def test_compiled_kernels_load_without_the_compiler_or_linear_algebra():
+    script = (
+        "import sys, numpy, daskgrn; values = numpy.random.default_rng(0).normal(size=(50, 20)); "
+        "print(len(daskgrn.infer(values, top=5)), 'scipy.linalg' in sys.modules)"
+    )
+    command = [sys.executable, "-c", script]
+    runs = [subprocess.run(command, capture_output=True, text=True) for _ in range(2)]
+    assert runs[1].stdout.split() == ["5", "False"]
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys; from daskgrn.cli import cli; cli(['--help'], standalone_mode=False)"
     check = "; assert not {'numpy', 'pandas', 'dask', 'numba'} & set(sys.modules)"

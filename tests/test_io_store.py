@@ -81,6 +81,17 @@ def test_damage_is_never_read_as_data(path, kept, part, damage):
         load_expression(path)
 
 
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_a_store_with_other_codecs_is_refused(path):
+    import zarr
+
+    values = zarr.open_array(path / "expression")[:]
+    zarr.create_array(path / "expression", data=values, overwrite=True)
+    zarr.consolidate_metadata(path)
+    with pytest.raises(InputError, match="changed the store's layout"):
+        load_expression(path)
+
+
 def test_another_format_version_is_refused(path):
     described = json.loads((path / "zarr.json").read_text())
     described["attributes"]["format_version"] = 99

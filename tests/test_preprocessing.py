@@ -217,3 +217,14 @@ def test_signs_come_from_the_values_that_the_network_came_from(form):
     assert (signed < 0).any() and signed.equals(
         edges.weight.where(edges.correlation >= 0, -edges.weight)
     )
+
+
+def test_noise_in_the_depths_links_no_genes():
+    values = counts(60_000, 0.3, 110)
+    abundant = np.argsort(-values.mean(0))[:30]
+    treated = load_expression(values).dense()
+    z_scores = np.corrcoef(treated[abundant])[np.triu_indices(30, 1)] * len(values) ** 0.5
+    assert abs(z_scores.mean()) < 0.6 and z_scores.std() < 1.2  # The mean would be below −2.
+    order = np.random.default_rng(0).permutation(len(values))
+    shuffled = load_expression(sparse.csr_array(values[order])).dense()
+    assert (shuffled == treated[:, order]).mean() > 0.99

@@ -10,7 +10,7 @@ import daskgrn as grn
 from daskgrn.components import make
 from daskgrn.estimators.correlation import Pearson
 from daskgrn.execution import plan
-from daskgrn.execution.lazy import task
+from daskgrn.execution.lazy import InTurn, task, view
 from daskgrn.execution.running import compute
 from daskgrn.pairs.labelled import to_xarray
 from daskgrn.pairs.tiles import mi_tiles, pair_tiles
@@ -137,3 +137,16 @@ def test_a_task_gets_aligned_arrays():
     (found,) = compute([task(np.asarray, askew)], "")
     assert not askew.flags.aligned and found.flags.aligned and found.flags.f_contiguous
     np.testing.assert_array_equal(found, askew)
+    assert compute([task(lambda nested: nested[0][0].flags.aligned, [(askew,)])], "") == [True]
+
+
+def test_views_in_turn_are_made_as_they_are_reached():
+    made = []
+
+    def noted(value):
+        made.append(value)
+        return value
+
+    views = InTurn([view(noted, 1), task(int, 2), view(noted, task(int, 3))])
+    (found,) = compute([task(lambda each: [(value, len(made)) for value in each], views)], "")
+    assert found == [(1, 1), (2, 1), (3, 2)]

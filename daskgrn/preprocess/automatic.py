@@ -12,6 +12,7 @@ from daskgrn.expression import Expression, Step
 from daskgrn.preprocess.cleaning import drop_genes
 from daskgrn.preprocess.covariates import TIED_SHARE, Adjustment
 from daskgrn.preprocess.depth import EvenDepth
+from daskgrn.preprocess.depth_noise import independent_depths
 from daskgrn.preprocess.drawing import computed_once
 from daskgrn.preprocess.kinds import DEEP_MEAN_COUNT, Kind, hidden_counts, kind_of, some_genes
 from daskgrn.preprocess.survey import Survey
@@ -105,7 +106,9 @@ def _depth_steps(expression: Expression, survey: Survey, kind: Kind, seed: int) 
     """By their descriptions. There are none if the samples show no differences in depth."""
     uneven = kind != "other" and survey.depths.var() > CLEAR_DEPTH * survey.depth_noise
     if kind == "counts":
-        return {_THINNED: EvenDepth.fit(survey.depths, seed)} if uneven else {}
+        if not uneven:
+            return {}
+        return {_THINNED: EvenDepth.fit(independent_depths(expression, survey, seed), seed)}
     steps: dict[str, Step] = {"divided by size factors": Scale(1 / survey.depths)} if uneven else {}
     if detection_tells_depth(expression, survey, kind):
         steps[_MATCHED] = Adjustment.for_detection(survey.detected, seed)

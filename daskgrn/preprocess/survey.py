@@ -18,6 +18,8 @@ class Survey:
     lowest: np.ndarray  # Of each gene; not finite if a value is missing.
     highest: np.ndarray
     seen: np.ndarray  # Of each gene: the samples above its least value or, if fewer, below its top.
+    means: np.ndarray  # Of each gene that varies, and else 0.
+    weights: np.ndarray  # Of each gene, in `depths`.
     totals: np.ndarray  # Of each sample.
     smallest: np.ndarray  # Of each sample: its least positive value, or infinity.
     detected: np.ndarray  # Of each sample: the genes that are above their least value.
@@ -38,12 +40,14 @@ class Survey:
         smallest, totals, detected, weighted, digests, tallies = whole
         with np.errstate(all="ignore"):
             depths, noise = weighted / weighted.mean(), 1 / weighted.mean()
-        low, high, seen = map(np.concatenate, zip(*of_genes, strict=True))
+        low, high, seen, means, weights = map(np.concatenate, zip(*of_genes, strict=True))
         whole_share, steady = tallies[2:] / tallies[1::-1].clip(1)
         return cls(
             low,
             high,
             seen,
+            means,
+            weights,
             totals,
             smallest,
             detected,
@@ -80,26 +84,27 @@ class _Sums(NamedTuple):
 
 
 def _of_block(block: Expression) -> tuple[Any, ...]:
-    """Its sums, and each gene's `lowest`, `highest` and `seen`."""
+    """Its sums, and the fields of `Survey` that are for each gene."""
     sums, found = _Sums.empty(len(block.samples)), []
     for entries, names in block.entries():
         salts = np.fromiter(map(hash, names), np.int64, len(names)).view(np.uint64)  # Never kept.
         extremes = entries.extremes()
-        found.append((*extremes, _tally(entries, *extremes, salts, sums)))
+        found.append((*extremes, *_tally(entries, *extremes, salts, sums)))
     return sums, *map(np.concatenate, zip(*found, strict=True))
 
 
 @kernel
 def _tally(
     entries: Entries, lowest: np.ndarray, highest: np.ndarray, salts: np.ndarray, sums: _Sums
-) -> np.ndarray:
-    """Add these genes to the sums, and give the samples that each is seen in.
+) -> tuple[np.ndarray, ...]:
+    """Add these genes to the sums, and give their `seen`, `means` and `weights`.
 
     A sample's depth is its total with each gene weighted by mean ÷ variance. That is the plain
     total for shallow counts and a mean ratio for deep ones, so no abundant or variable gene rules.
     """
     smallest, totals, detected, weighted, digests, tallies = sums
     seen, zeros_detected = np.zeros(len(lowest), np.int64), 0
+    means, weights = np.zeros(len(lowest)), np.zeros(len(lowest))
     for gene in range(len(lowest)):
         low, high, span = (
             lowest[gene],
@@ -128,7 +133,8 @@ def _tally(
             digests[sample] += mix(bits[entry] ^ salt) * np.uint64(value != 0)
         # Counts vary at least as Poisson's do. In a few samples some vary less, by chance.
         steadiness = total / max(squares - total * total / entries.width, 0.0)
-        weight = min(steadiness, 1.0)
+        weight = weights[gene] = min(steadiness, 1.0)
+        means[gene] = total / entries.width
         for entry, sample in enumerate(samples):
             weighted[sample] += weight * values[entry]
         seen[gene], zeros_detected = min(above, below), zeros_detected + (low < 0)
@@ -137,4 +143,4 @@ def _tally(
     if zeros_detected:
         for sample in range(entries.width):
             detected[sample] += zeros_detected
-    return seen
+    return seen, means, weights
