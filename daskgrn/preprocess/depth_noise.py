@@ -25,13 +25,15 @@ def independent_depths(expression: Expression, survey: Survey, seed: int) -> np.
     if shares.max() / 2 * samples**0.5 < HARMLESS_NOISE:
         return survey.depths
     spread = (survey.depths.var() - survey.depth_noise) / (1 - shares @ shares)
-    own_variance = np.maximum(1 - information * spread, LEAST_OWN_VARIANCE)
-    weights = np.minimum(survey.weights / own_variance, 1)
-    total = weights @ survey.means
-    depths = _weighted_totals(expression, pd.Series(weights / total, expression.genes))
-    # Of the noise, the part from counting is greater in shallow samples, and the rest is not.
-    counting = weights**2 @ survey.means / total**2
-    variances = counting / depths + max(1 / total - counting, 0) / np.mean(depths**2)
+    own = np.maximum(1 - information * spread, LEAST_OWN_VARIANCE)
+    # Each gene's variance beyond counting noise, as a multiple of that, at the mean depth.
+    excess = np.maximum(own / survey.weights.clip(1e-300) - 1, 0) / (1 + spread)
+    # Counting noise weighs more than it does at that depth, since it grows in shallow samples.
+    weights = (survey.weights > 0) / (1 + spread + excess)
+    weights /= weights @ survey.means
+    depths = _weighted_totals(expression, pd.Series(weights, expression.genes))
+    counting = weights**2 * survey.means
+    variances = counting.sum() / depths + counting @ excess
     ranks = np.argsort(depths, kind="stable").argsort()
     draws = generator(seed, "depth noise").standard_normal(samples)[ranks]
     return depths * np.exp(np.sqrt(variances) * draws)
