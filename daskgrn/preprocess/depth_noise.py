@@ -24,16 +24,16 @@ def independent_depths(expression: Expression, survey: Survey, seed: int) -> np.
     # Two leading genes would correlate by about half their share.
     if shares.max() / 2 * samples**0.5 < HARMLESS_NOISE:
         return survey.depths
-    spread = (survey.depths.var() - survey.depth_noise) / (1 - shares @ shares)
+    spread = (survey.depths.var() - survey.depth_noise) / (1 - np.square(shares).sum())
     own = np.maximum(1 - information * spread, LEAST_OWN_VARIANCE)
     # Each gene's variance beyond counting noise, as a multiple of that, at the mean depth.
     excess = np.maximum(own / survey.weights.clip(1e-300) - 1, 0) / (1 + spread)
     # Counting noise weighs more than it does at that depth, since it grows in shallow samples.
     weights = (survey.weights > 0) / (1 + spread + excess)
-    weights /= weights @ survey.means
+    weights /= (weights * survey.means).sum()  # Not by BLAS, which rounds by its threads.
     depths = _weighted_totals(expression, pd.Series(weights, expression.genes))
     counting = weights**2 * survey.means
-    variances = counting.sum() / depths + counting @ excess
+    variances = counting.sum() / depths.clip(counting.sum()) + (counting * excess).sum()
     ranks = np.argsort(depths, kind="stable").argsort()
     draws = generator(seed, "depth noise").standard_normal(samples)[ranks]
     return depths * np.exp(np.sqrt(variances) * draws)
