@@ -56,13 +56,15 @@ class StoredArray:
 
     def joined(self, spans: np.ndarray) -> np.ndarray:
         """The values within each span of (first, last + 1), one after another."""
-        step, chunk, parts = self.chunks[0], lru_cache(1)(self.chunk), []
+        whole, filled = np.empty(np.diff(spans).sum(), self.dtype), 0
+        chunk = lru_cache(1)(self.chunk)
         for start, stop in spans.tolist():
             while start < stop:
-                number, within = divmod(start, step)
-                parts.append(chunk(number)[within : within + stop - start])
-                start += len(parts[-1])
-        return np.concatenate([np.empty(0, self.dtype), *parts])
+                number, within = divmod(start, self.chunks[0])
+                part = chunk(number)[within : within + stop - start]
+                whole[filled : filled + len(part)] = part
+                start, filled = start + len(part), filled + len(part)
+        return whole
 
 
 @dataclass(frozen=True, eq=False)
