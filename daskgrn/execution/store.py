@@ -144,6 +144,10 @@ class Store:
             return None
         return json.dumps([header.get(key) for key in ("job", *_DATA, "settings")]).encode()
 
+    @property
+    def is_salted(self) -> bool:
+        return self._salt is not None
+
     def _checksum(self, name: str, content: bytes) -> bytes:
         if self._salt is None:
             return b""
@@ -262,7 +266,7 @@ class StoredMatrix:
         if chunk is not None:
             (height, width), (rows, columns) = chunk.shape, self.array.shape
             block = chunk[: rows - i * height, : columns - j * width].astype(self.array.dtype)
-            if self.store.temporary or self.store.has_checksum(*self._described(i, j, block)):
+            if not self.store.is_salted or self.store.has_checksum(*self._described(i, j, block)):
                 return block
         if not (self.store.temporary or self.store.folder.exists(_METADATA)):
             raise cannot_see(self.store.url)
@@ -271,7 +275,7 @@ class StoredMatrix:
     def write(self, i: int, j: int, block: np.ndarray) -> None:
         with self.store.writing():
             self.store.folder.write_chunk(f"{self.name}/c/{i}/{j}", self.array, block)
-        if not self.store.temporary:
+        if self.store.is_salted:
             self.store.save_checksum(*self._described(i, j, block))
 
     def _described(self, i: int, j: int, block: np.ndarray) -> tuple[str, bytes]:

@@ -30,7 +30,7 @@ def compressed(values: Any) -> Any:
         if not values.has_canonical_format:
             (values := values.copy()).sum_duplicates()  # Its arrays may be the user's.
         data, indices, starts = values.data, values.indices, values.indptr
-    kind = _index_type(len(data))
+    kind = index_type(len(data))
     parts = (data, indices.astype(kind, copy=False), starts.astype(kind, copy=False))
     return csr_array(parts, shape=values.shape)
 
@@ -64,7 +64,7 @@ def join(pieces: list[Any], axis: int) -> Any:
     return whole
 
 
-def _index_type(entries: int) -> type:
+def index_type(entries: int) -> type:
     return np.int32 if entries < 2**31 else np.int64
 
 
@@ -73,7 +73,7 @@ def _join_sparse(pieces: list[Any], axis: int, shape: list[int], dtype: np.dtype
 
     lengths = [np.diff(piece.indptr) for piece in pieces]
     totals = np.concatenate(lengths) if axis == GENE_AXIS else np.sum(lengths, axis=0)
-    kind = _index_type(totals.sum())
+    kind = index_type(totals.sum())
     starts: np.ndarray = np.concatenate([[0], totals.cumsum()]).astype(kind)
     data, indices = np.empty(starts[-1], dtype), np.empty(starts[-1], kind)
 
@@ -139,7 +139,7 @@ class SpilledPiece:
         data = self._read(genes, self.starts, self.dtype, 0)
         skipped = int(self.starts[-1]) * self.dtype.itemsize
         indices = self._read(genes, self.starts, np.dtype(np.int32), skipped)
-        starts: np.ndarray = offsets(np.diff(self.starts)[genes]).astype(_index_type(len(data)))
+        starts: np.ndarray = offsets(np.diff(self.starts)[genes]).astype(index_type(len(data)))
         return csr_array((data, indices, starts), shape=(len(genes), self.shape[1]))
 
     def _read(

@@ -14,7 +14,7 @@ from daskgrn.execution.progress import progress
 from daskgrn.execution.storage import Folder, create_array
 from daskgrn.execution.workers import cannot_see
 from daskgrn.expression import SLAB_VALUES, Expression
-from daskgrn.io.expression.pieces import GENE_AXIS, compressed, join
+from daskgrn.io.expression.pieces import GENE_AXIS, compressed, index_type, join
 
 AGAIN = "Run daskgrn convert again."
 ENTRIES_PER_CHUNK = 1 << 18
@@ -125,8 +125,8 @@ class StoredSparse:
         data, indices = self.data.joined(self.spans), self.indices.joined(self.spans)
         if not 0 <= indices.min(initial=0) <= indices.max(initial=0) < self.samples:
             raise InputError(f"The indices of the store {self.location} are damaged. {AGAIN}")
-        starts = offsets(self.spans[:, 1] - self.spans[:, 0]).astype(
-            np.int32 if len(data) < 2**31 else np.int64
+        starts: np.ndarray = offsets(self.spans[:, 1] - self.spans[:, 0]).astype(
+            index_type(len(data))
         )
         return csr_array((data, indices, starts), (len(self.spans), self.samples))
 
